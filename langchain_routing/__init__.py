@@ -1,0 +1,1 @@
+"""Routing and failover for LangChain chat models."""

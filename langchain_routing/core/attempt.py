@@ -1,0 +1,79 @@
+"""The record of one finished attempt."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_routing.core.failures import FailureKind
+
+
+@dataclass(frozen=True, repr=False)
+class FailoverAttempt:
+    """One call to one route. Times are in seconds.
+
+    Attributes:
+        route: The route's name.
+        model: The route's model, as the user gave it.
+        duration: How long the call took, without the time a reader spent between chunks.
+        exception: What it raised. `None` if it completed or was abandoned.
+        response_completed: The whole reply arrived.
+        output_committed: Some of it had reached the caller by the time the attempt ended.
+        time_to_first_update: The wait for real output. `None` if nothing was streamed.
+        kind: The kind of failure.
+        usage: Token counts, as in LangChain's `usage_metadata`.
+        status: The failure's HTTP status.
+        model_id: `"provider:model"`, where known.
+        started_at: Seconds since the Unix epoch.
+        hedge: It was started beside a slow attempt.
+    """
+
+    route: str
+    model: Any
+    duration: float
+    exception: BaseException | None = None
+    response_completed: bool = False
+    output_committed: bool = False
+    time_to_first_update: float | None = None
+    kind: FailureKind | None = None
+    usage: Mapping[str, Any] | None = None
+    status: int | None = None
+    model_id: str | None = None
+    started_at: float = 0.0
+    hedge: bool = False
+
+    @property
+    def outcome(self) -> str:
+        """`"completed"`, `"failed"`, `"rejected"`, `"cancelled"` or `"abandoned"`."""
+        if self.kind is None:
+            return "completed" if self.response_completed else "abandoned"
+        if self.kind in (FailureKind.REJECTED, FailureKind.CANCELLED):
+            return self.kind.value
+        return "failed"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain JSON. An error is only named: its text may quote a prompt or a key."""
+        return {
+            "route": self.route,
+            "model": self.model_id,
+            "outcome": self.outcome,
+            "kind": self.kind and self.kind.value,
+            "error": None if self.exception is None else type(self.exception).__name__,
+            "status": self.status,
+            "started_at": self.started_at,
+            "duration": self.duration,
+            "time_to_first_update": self.time_to_first_update,
+            "response_completed": self.response_completed,
+            "output_committed": self.output_committed,
+            "hedge": self.hedge,
+            "usage": None if self.usage is None else dict(self.usage),
+        }
+
+    def __str__(self) -> str:
+        summary = f"{self.route!r} {self.outcome} after {self.duration:.3f} s"
+        if self.exception is None:
+            return summary
+        status = f", HTTP {self.status}" if self.status else ""
+        return f"{summary} ({self.kind}: {type(self.exception).__name__}{status})"
+
+    def __repr__(self) -> str:
+        return f"<FailoverAttempt {self}>"

@@ -1,0 +1,38 @@
+"""The errors that this package raises itself. A provider's error is never wrapped in one."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import Literal
+
+Phase = Literal["first_token_timeout", "idle_timeout", "timeout"]
+
+
+class RoutingError(Exception):
+    """The base of this package's own errors."""
+
+
+class NoRouteError(RoutingError, ValueError):
+    """A selector chose nothing, or the policies dropped every route."""
+
+
+class RoutingTimeoutError(RoutingError, TimeoutError):
+    """A deadline passed. `phase` is the name of the setting that ran out."""
+
+    def __init__(self, message: str, phase: Phase = "timeout") -> None:
+        super().__init__(message)
+        self.phase = phase
+
+
+class AnswerRejectedError(RoutingError):
+    """A cascade's check turned an answer down."""
+
+
+class NoQuorumError(RoutingError):
+    """Too few of an ensemble's routes answered."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """Return a sentence that names the nearest of `valid`, or else lists them all."""
+    names = sorted(valid)
+    nearest = get_close_matches(name, names, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"Choose from: {', '.join(names)}."

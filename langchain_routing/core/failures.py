@@ -1,0 +1,43 @@
+"""The kinds of failure, and what each means for the request."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class FailureKind(StrEnum):
+    """Why an attempt failed."""
+
+    OUTAGE = "outage"
+    TIMEOUT = "timeout"
+    RATE_LIMIT = "rate_limit"
+    BILLING = "billing"
+    AUTH = "auth"
+    NOT_FOUND = "not_found"
+    CONTEXT_OVERFLOW = "context_overflow"
+    BAD_REQUEST = "bad_request"
+    REFUSAL = "refusal"
+    # This caller may not use the route, which says nothing about the route's health.
+    FORBIDDEN = "forbidden"
+    # A cascade's check turned the answer down.
+    REJECTED = "rejected"
+    # The request's own `timeout` ran out.
+    DEADLINE = "deadline"
+    # Cancellation, an interrupt or LangGraph's control flow.
+    CANCELLED = "cancelled"
+
+
+# The same route may well answer a moment later.
+TRANSIENT = frozenset({FailureKind.OUTAGE, FailureKind.TIMEOUT, FailureKind.RATE_LIMIT})
+# The route stays down until a person acts.
+MISCONFIGURED = frozenset({FailureKind.BILLING, FailureKind.AUTH, FailureKind.NOT_FOUND})
+# Nobody is waiting for another route's answer.
+FINAL = frozenset({FailureKind.DEADLINE, FailureKind.CANCELLED})
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """What an exception means. `retry_after` is the provider's hint, in seconds."""
+
+    kind: FailureKind
+    retry_after: float | None = None
+    status: int | None = None

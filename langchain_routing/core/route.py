@@ -1,0 +1,99 @@
+"""A named model, and what policies know about it."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any
+
+from langchain_routing.core.options import copy_options
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """A named model.
+
+    Args:
+        name: Shown in records, logs and traces.
+        model: A chat model or a `"provider:model"` string. Under LiteLLM, a model group.
+        examples: Prompts that belong here, for semantic routing.
+        options: Keyword arguments for this route alone, on top of the caller's.
+        region: Where the model runs, for `InRegion`.
+        price: US dollars for a million tokens, as `(input, output)` or one number for both.
+        weight: The route's share of traffic under `Weighted`.
+        retries: How often a transient failure is retried. Left out, the client's own number.
+        retry_first: Spend the retries before trying another route.
+        require_finish_signal: Set to `False` if the server never sends a finish reason.
+        profile: A LangChain model profile. Left out, the model's own.
+        model_id: `"provider:model"`, for records and the price table. Left out, the model's own.
+    """
+
+    name: str
+    model: Any = field(repr=False)
+    examples: Sequence[str] = field(default=(), repr=False)
+    _: KW_ONLY
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    region: str | None = None
+    price: float | tuple[float, float] | None = None
+    weight: float = 1.0
+    retries: int | None = None
+    retry_first: bool = False
+    require_finish_signal: bool | None = None
+    profile: Mapping[str, Any] | None = field(default=None, repr=False)
+    model_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise TypeError(f"A route's name comes first, as text; got {type(self.name).__name__}.")
+        if not self.name.strip():
+            raise ValueError("A route's name is blank.")
+        if self.model is None:
+            raise self._invalid("it has no model")
+        if isinstance(self.examples, str):
+            raise self._invalid("`examples` is a list of texts, not one text")
+        object.__setattr__(self, "examples", tuple(self.examples))
+        object.__setattr__(self, "options", copy_options(self.options))
+        for position, example in enumerate(self.examples, 1):
+            if not isinstance(example, str) or not example.strip():
+                raise self._invalid(f"example {position} is blank or is not text")
+        if not _is_amount(self.weight):
+            raise self._invalid("`weight` must be a number, zero or more")
+        if self.retries is not None and not (isinstance(self.retries, int) and self.retries >= 0):
+            raise self._invalid("`retries` must be a whole number, zero or more")
+        if self.price is not None:
+            pair = self.price if isinstance(self.price, tuple | list) else (self.price,) * 2
+            if len(pair) != 2 or not all(map(_is_amount, pair)):
+                raise self._invalid("`price` must be a number or (input, output), zero or more")
+            object.__setattr__(self, "price", tuple(pair))
+
+    def _invalid(self, problem: str) -> ValueError:
+        return ValueError(f"Route {self.name!r}: {problem}.")
+
+
+def _is_amount(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value < math.inf
+
+
+def named_routes(entries: Iterable[Any], to_route: Callable[[Any], Route]) -> tuple[Route, ...]:
+    """Turn a user's list into routes with distinct names.
+
+    A bare model, or a route listed again, is numbered: `name`, `name#2`. Two different routes
+    that the user gave one name are an error.
+    """
+    if isinstance(entries, str | Mapping | Route) or hasattr(entries, "invoke"):
+        raise TypeError(f"`routes` is a list of routes or models; got {type(entries).__name__}.")
+    entries = list(entries)
+    if not entries:
+        raise ValueError("`routes` is empty: give at least one.")
+    chosen: dict[str, Route] = {}
+    for entry in entries:
+        if isinstance(entry, Route) and chosen.setdefault(entry.name, entry) is not entry:
+            raise ValueError(f"Duplicate route name {entry.name!r}: each route needs its own.")
+    routes: dict[str, Route] = {}
+    for entry in entries:
+        route = to_route(entry)
+        name, number = route.name, 1
+        while name in routes or chosen.get(name, entry) is not entry:
+            number += 1
+            name = f"{route.name}#{number}"
+        routes[name] = route if number == 1 else replace(route, name=name)
+    return tuple(routes.values())

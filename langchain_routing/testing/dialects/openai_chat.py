@@ -1,0 +1,104 @@
+"""OpenAI's chat completions, which Azure and most compatible servers speak too."""
+
+import json
+import time
+from typing import Any
+
+from langchain_routing.testing.answers import Answer, Prompt, ToolCall
+from langchain_routing.testing.dialects.base import Json, Rejected, check_pairs, text_of
+from langchain_routing.testing.dialects.openai import (
+    OpenAIDialect,
+    check_blocks,
+    check_call_id,
+    response_schema,
+)
+
+_BLOCK_TYPES = frozenset({"text", "image_url", "input_audio", "file", "refusal"})
+
+
+class OpenAIChat(OpenAIDialect):
+    path = "/chat/completions"
+
+    def check(self) -> None:
+        if not self.messages():
+            raise Rejected("'messages' must not be empty.", "empty_array")
+        if self.body.get("stream_options") and not self.body.get("stream"):
+            raise Rejected("'stream_options' is only allowed when 'stream' is enabled.")
+        calls: list[str] = []
+        results: list[str] = []
+        for message in self.messages():
+            check_blocks(message, _BLOCK_TYPES)
+            if message["role"] == "tool":
+                results.append(message["tool_call_id"])
+            elif calls or results or message.get("tool_calls"):
+                check_pairs(calls, results)
+                calls = [check_call_id(call["id"], 40) for call in message.get("tool_calls") or ()]
+                results = []
+        check_pairs(calls, results)
+
+    def prompt(self) -> Prompt:
+        functions = [tool["function"] for tool in self.body.get("tools") or ()]
+        choice = self.body.get("tool_choice")
+        tools, mode = self.choose_tools(
+            {function["name"]: function.get("parameters", {}) for function in functions},
+            choice.get("function", {}).get("name") if isinstance(choice, dict) else None,
+        )
+        last = self.messages()[-1]
+        schema = response_schema(self.body.get("response_format"))
+        return Prompt(text_of(last), last["role"] == "tool", tools, mode, schema)
+
+    def whole(self, answer: Answer) -> Json:
+        message: Json = {"role": "assistant", "content": answer.text or None, "refusal": None}
+        if answer.reasoning:
+            message["reasoning_content"] = answer.reasoning
+        if answer.tool_calls:
+            message["tool_calls"] = [_call(call, call.arguments) for call in answer.tool_calls]
+        choice = {"index": 0, "message": message, "finish_reason": answer.finish_reason}
+        return self._envelope("chat.completion", choices=[choice], usage=self._usage(answer))
+
+    def opening(self) -> bytes:
+        return self._delta({"role": "assistant", "content": ""})
+
+    def reasoning(self, word: str) -> bytes:
+        return self._delta({"reasoning_content": word})
+
+    def text(self, word: str) -> bytes:
+        return self._delta({"content": word})
+
+    def tool_call(self, index: int, call: ToolCall) -> bytes:
+        return self._delta({"tool_calls": [{"index": index, **_call(call, "")}]})
+
+    def tool_arguments(self, index: int, word: str) -> bytes:
+        return self._delta({"tool_calls": [{"index": index, "function": {"arguments": word}}]})
+
+    def closing(self, answer: Answer) -> bytes:
+        events = self._delta({}, answer.finish_reason)
+        if (self.body.get("stream_options") or {}).get("include_usage"):
+            events += self._chunk(choices=[], usage=self._usage(answer))
+        return events + b"data: [DONE]\n\n"
+
+    def stream_error(self) -> bytes:
+        return _data(self.error(500, "server_error", "The server had an error."))
+
+    def _usage(self, answer: Answer) -> Json:
+        read, written = self.input_tokens(), answer.tokens
+        return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
+
+    def _delta(self, delta: Json, finish_reason: str | None = None) -> bytes:
+        return self._chunk(choices=[{"index": 0, "delta": delta, "finish_reason": finish_reason}])
+
+    def _chunk(self, **fields: Any) -> bytes:
+        return _data(self._envelope("chat.completion.chunk", **fields))
+
+    def _envelope(self, kind: str, **fields: Any) -> Json:
+        head = {"id": f"chatcmpl-{self.id}", "object": kind, "created": int(time.time())}
+        return {**head, "model": self.model, **fields}
+
+
+def _call(call: ToolCall, arguments: str) -> Json:
+    function = {"name": call.name, "arguments": arguments}
+    return {"id": f"call_{call.id}", "type": "function", "function": function}
+
+
+def _data(payload: Json) -> bytes:
+    return f"data: {json.dumps(payload)}\n\n".encode()

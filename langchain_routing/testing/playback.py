@@ -1,0 +1,126 @@
+"""Plays one step to one client: what is sent, and when."""
+
+import json
+import math
+from http.client import responses
+from itertools import chain, cycle, islice
+from typing import Any
+
+from langchain_routing.testing import embeddings
+from langchain_routing.testing.answers import Answer, greeting, make_answer, words
+from langchain_routing.testing.dialects import Rejected, dialect_for
+from langchain_routing.testing.server import Connection
+from langchain_routing.testing.steps import Fault, ReceivedRequest, Reply
+
+_KEEP_ALIVE_INTERVAL = 0.02
+# Some clients drop what they have not read yet when a reset arrives.
+_TIME_TO_READ = 0.03
+
+
+class Playback:
+    def __init__(self, request: ReceivedRequest, connection: Connection, name: str) -> None:
+        self._request = request
+        self._out = connection
+        self._name = name
+        self._dialect = dialect_for(request, name)
+        self._streamed = bool(request.body.get("stream"))
+
+    async def reply(self, reply: Reply) -> None:
+        path = self._request.path
+        try:
+            if path.endswith("/embeddings"):
+                await self._out.pause(reply.delay)
+                return self._respond(embeddings.respond(self._request.body))
+            if path.endswith("/messages/count_tokens"):
+                return self._respond({"input_tokens": self._dialect.input_tokens()})
+            if not path.endswith(self._dialect.path):
+                return self._error(Fault.status(404, message=f"Unknown path {path}."))
+            self._dialect.check()
+            answer = make_answer(reply, self._dialect.prompt(), self._name)
+        except Rejected as error:
+            return self._error(Fault.status(400, code=error.code, message=str(error)))
+        except (AttributeError, LookupError, TypeError) as error:
+            return self._error(Fault.status(400, message=f"Malformed request: {error!r}."))
+        if self._streamed:
+            await self._stream(answer, reply.delay, reply.chunk_delay)
+            self._out.send(self._dialect.closing(answer))
+            return self._out.end()
+        await self._out.pause(reply.delay + reply.chunk_delay * max(answer.tokens - 1, 0))
+        return self._respond(self._dialect.whole(answer))
+
+    async def fail(self, fault: Fault, text: str | None) -> None:
+        """Play a fault. One that sends words first takes them from `text`."""
+        match fault.kind:
+            case "raw":
+                self._out.respond(fault.status_code, fault.body, fault.headers)
+            case "hang":
+                await self._out.pause(math.inf)
+            case "refusal":
+                await self.reply(Reply("", finish_reason="content_filter"))
+            case "empty_stream":
+                self._begin()
+                self._out.end()
+            case "keep_alive" | "empty_chunks":
+                await self._send_nothing_for_ever(fault)
+            case "cut" | "disconnect" | "stall" | "stream_error" if self._streamed:
+                await self._break_stream(fault, text or greeting(self._name))
+            case "cut" | "stall":
+                self._begin()
+                body = json.dumps(self._dialect.whole(Answer(greeting(self._name)))).encode()
+                self._out.send(body[: len(body) // 2])
+                await self._out.pause(math.inf if fault.kind == "stall" else 0)
+                self._out.end()
+            case "disconnect":
+                self._out.reset()
+            case "stream_error":
+                self._error(Fault.overloaded())
+            case _:
+                self._error(fault)
+
+    async def _stream(self, answer: Answer, delay: float = 0, chunk_delay: float = 0) -> None:
+        self._begin()
+        self._out.send(self._dialect.opening())
+        await self._out.pause(delay)
+        for position, piece in enumerate(self._dialect.pieces(answer)):
+            await self._out.pause(chunk_delay if position else 0)
+            self._out.send(piece)
+
+    async def _break_stream(self, fault: Fault, text: str) -> None:
+        endless = chain(words(text), cycle(words(" " + text)))
+        await self._stream(Answer("".join(islice(endless, fault.after))))
+        if fault.kind == "disconnect":
+            await self._out.pause(_TIME_TO_READ if fault.after else 0.001)
+            return self._out.reset()
+        if fault.kind == "stall":
+            await self._out.pause(math.inf)
+        if fault.kind == "stream_error":
+            self._out.send(self._dialect.stream_error())
+        return self._out.end()
+
+    async def _send_nothing_for_ever(self, fault: Fault) -> None:
+        self._begin()
+        if self._streamed:
+            self._out.send(self._dialect.opening())
+        while True:
+            if not self._streamed:
+                self._out.send(b"\n")
+            elif fault.kind == "keep_alive":
+                self._out.send(self._dialect.keep_alive)
+            else:
+                self._out.send(self._dialect.text(""))
+            await self._out.pause(_KEEP_ALIVE_INTERVAL)
+
+    def _begin(self) -> None:
+        self._out.begin("text/event-stream" if self._streamed else "application/json")
+
+    def _respond(self, body: dict[str, Any]) -> None:
+        self._out.respond(200, json.dumps(body).encode())
+
+    def _error(self, fault: Fault) -> None:
+        if fault.kind == "status":
+            status, code = fault.status_code, fault.code
+            message = fault.message or responses.get(status, "Error")
+        else:
+            status, code, message = self._dialect.errors[fault.kind]
+        body = self._dialect.error(status, code, message)
+        self._out.respond(status, json.dumps(body).encode(), fault.headers)

@@ -1,0 +1,97 @@
+"""Which route a prompt goes to, and why."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_routing.semantic.examples import Examples
+
+
+class Reason(StrEnum):
+    """Why a route was chosen."""
+
+    MATCHED = "matched"
+    # The prompt matched nothing, so it stays with the conversation's route.
+    FOLLOW_UP = "follow_up"
+    # The messages end with tool results, which go back to the route that asked for them.
+    TOOL_LOOP = "tool_loop"
+    # All the rest lead to the default route.
+    BELOW_THRESHOLD = "below_threshold"
+    DEFAULT_EXAMPLE = "default_example"
+    NO_TEXT = "no_text"
+    EMBEDDER_FAILED = "embedder_failed"
+    EMBEDDER_TIMEOUT = "embedder_timeout"
+    EMBEDDER_PAUSED = "embedder_paused"
+
+
+class Evidence(NamedTuple):
+    """A scorer's working, which is only put into words for someone who asks."""
+
+    examples: Examples
+    similarities: NDArray[np.floating[Any]]
+    scores: NDArray[np.floating[Any]]
+    best: int
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The route for one prompt. It does not hold the prompt.
+
+    Attributes:
+        route: The route's name. `None` where the default would answer and there is none.
+        reason: Why.
+        score: What was compared with the threshold: the nearest example's cosine, or under the
+            top-k rule the best route's aggregate. `None` if nothing was embedded.
+        threshold: What the score had to reach.
+    """
+
+    route: str | None
+    reason: Reason
+    score: float | None = None
+    threshold: float | None = None
+    evidence: Evidence | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Each route's score, the best first. They rank the routes, whatever the threshold."""
+        if self.evidence is None:
+            return {}
+        examples, _, scores, best = self.evidence
+        order = sorted(range(len(scores)), key=lambda label: (label != best, -scores[label]))
+        return {examples.names[label]: float(scores[label]) for label in order}
+
+    @property
+    def nearest(self) -> dict[str, str]:
+        """Each route's nearest example."""
+        return {name: text for name, (text, _) in self._nearest().items()}
+
+    @property
+    def similarities(self) -> dict[str, float]:
+        """The cosine of each route's nearest example."""
+        return {name: cosine for name, (_, cosine) in self._nearest().items()}
+
+    def _nearest(self) -> dict[str, tuple[str, float]]:
+        if self.evidence is None:
+            return {}
+        examples, cosines = self.evidence[:2]
+        rows = (start + cosines[start:end].argmax() for start, end in pairwise(examples.bounds))
+        found = ((examples.texts[row], float(cosines[row])) for row in rows)
+        return dict(zip(examples.names, found, strict=True))
+
+    def to_record(self) -> dict[str, Any]:
+        """Return the part that goes into a reply's routing record."""
+        return {"reason": self.reason.value, "score": self.score, "threshold": self.threshold}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return plain JSON."""
+        return {
+            "route": self.route,
+            **self.to_record(),
+            "scores": self.scores,
+            "nearest": self.nearest,
+            "similarities": self.similarities,
+        }

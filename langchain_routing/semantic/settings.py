@@ -1,0 +1,40 @@
+"""The settings of semantic routing, shared by the chat model and the policy."""
+
+from typing import Literal, Self
+
+from langchain_core.embeddings import Embeddings
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from langchain_routing.semantic.adapter import EmbeddingsAdapter
+
+
+class SemanticSettings(BaseModel):
+    """How prompts are matched to routes.
+
+    Attributes:
+        embeddings: Any LangChain embedder. Left out, `LocalEmbeddings()`.
+        score_threshold: The score that a match must reach. Left out, it is derived from the
+            examples, or is 0.3 under the top-k rule.
+        top_k: Selects the top-k rule: how many of the nearest examples vote.
+        score_aggregation: Selects the top-k rule: how a route's votes are combined.
+        last_message_only: Don't keep a follow-up that matches nothing on the conversation's route.
+        embedding_timeout: Seconds that a request waits for each 128 texts sent to the embedder.
+    """
+
+    model_config = ConfigDict(
+        extra="forbid", arbitrary_types_allowed=True, hide_input_in_errors=True
+    )
+
+    embeddings: Embeddings | EmbeddingsAdapter | None = Field(None, repr=False, exclude=True)
+    score_threshold: float | None = Field(None, allow_inf_nan=False)
+    top_k: int | None = Field(None, ge=1)
+    score_aggregation: Literal["mean", "sum"] | None = None
+    last_message_only: bool = False
+    embedding_timeout: float | None = Field(5.0, gt=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _check_threshold(self) -> Self:
+        limit = (self.top_k or 1) if self.score_aggregation == "sum" else 1
+        if self.score_threshold is not None and abs(self.score_threshold) > limit:
+            raise ValueError(f"`score_threshold` must lie between {-limit} and {limit}.")
+        return self

@@ -1,0 +1,136 @@
+"""Amazon Bedrock, by its Converse API or by InvokeModel."""
+
+import re
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from langchain_routing.core.failures import FailureKind
+from langchain_routing.providers import anthropic, private
+from langchain_routing.providers.history import HistoryRules
+from langchain_routing.providers.known import KnownProvider, names
+from langchain_routing.providers.lineage import lineage
+from langchain_routing.providers.reports import (
+    START,
+    Phrase,
+    Report,
+    Signs,
+    error_status,
+    mapping,
+    retry_after,
+)
+
+_BOTO_TIMEOUT = 60.0
+_BOTO_ATTEMPTS = {"legacy": 5, "standard": 3, "adaptive": 3}
+_SIGNS = Signs(
+    classes={
+        "botocore.ConnectTimeoutError": FailureKind.TIMEOUT,
+        "botocore.ReadTimeoutError": FailureKind.TIMEOUT,
+        "botocore.NoCredentialsError": FailureKind.AUTH,
+        "botocore.ParamValidationError": FailureKind.BAD_REQUEST,
+    },
+    codes={
+        "ThrottlingException": FailureKind.RATE_LIMIT,
+        "ServiceQuotaExceededException": FailureKind.RATE_LIMIT,
+        "ModelNotReadyException": FailureKind.OUTAGE,
+        "ModelTimeoutException": FailureKind.TIMEOUT,
+        "ExpiredTokenException": FailureKind.AUTH,
+        "UnrecognizedClientException": FailureKind.AUTH,
+    },
+    statuses={"ValidationException": 400, "AccessDeniedException": 403},
+    phrases=(
+        Phrase(r"input is too long|too many input tokens", FailureKind.CONTEXT_OVERFLOW),
+        Phrase(START + r"the provided model identifier is invalid", FailureKind.NOT_FOUND),
+    ),
+    openings={
+        "No 'output' key found in the response": FailureKind.OUTAGE,
+        "Received unsupported stream event": FailureKind.OUTAGE,
+    },
+)
+_STREAM_ERROR = re.compile(r"Received AWS exception (\w+):")
+
+
+class Bedrock(KnownProvider):
+    model_class = "langchain_aws.ChatBedrockConverse"
+    signs = _SIGNS
+    refusal_reasons = names("guardrail_intervened content_filtered")
+    options = names(
+        "additional_model_request_fields additional_model_response_field_paths cache_control"
+        " guardrail_config inference_config max_tokens output_config performance_config"
+        " reasoning_effort request_metadata service_tier stop strict temperature top_p"
+    )
+    option_checks: ClassVar = {
+        "output_config": lambda value: mapping(value).keys().isdisjoint({"format", "task_budget"}),
+        "service_tier": lambda value: value not in ("auto", "standard", "standard_only", "scale"),
+    }
+    takes_schema_classes = False
+    authors = names("bedrock bedrock_converse")
+    reasoning_blocks = names("reasoning_content thinking redacted_thinking")
+    cache_markers = names("cachePoint cache_control")
+    call_id = r"[a-zA-Z0-9_-]{1,64}"
+
+    def read_error(self, error: Any) -> Report | None:
+        if type(error) is ValueError and (found := _STREAM_ERROR.match(str(error))):
+            return Report(None, [_capitalised(found[1])], str(error))
+        if "botocore.ClientError" not in lineage(error):
+            return None
+        fields = mapping(error.response.get("Error"))
+        metadata = mapping(error.response.get("ResponseMetadata"))
+        return Report(
+            error_status(metadata.get("HTTPStatusCode")),
+            [_capitalised(str(fields.get("Code")))],
+            str(fields.get("Message")),
+            retry_after(mapping(metadata.get("HTTPHeaders"))),
+        )
+
+    def retry_budget(self, model: Any) -> int:
+        if not _is_boto_client(model.client):
+            return 0
+        retries = model.client.meta.config.retries
+        return int(retries.get("total_max_attempts") or _BOTO_ATTEMPTS[retries["mode"]]) - 1
+
+    def _prepare(self, copy: Any, *, keep_retries: bool, stream_usage: bool) -> None:
+        # Converse raises on a cut stream by itself, and InvokeModel gives no finish signal.
+        copy.require_finish_signal = None
+        if _is_boto_client(copy.client):
+            timeout = None if copy.client.meta.config.read_timeout else _BOTO_TIMEOUT
+            copy.client = private.boto_client(
+                copy.client, keep_retries=keep_retries, read_timeout=timeout
+            )
+
+    def _spell_choice(self, choice: Any) -> Any:
+        if choice == "none":
+            raise ValueError('Bedrock\'s Converse API has no tool_choice="none": bind no tools.')
+        # "auto" is the default, and models that take no tool choice reject even that.
+        return None if choice == "auto" else choice
+
+    def _history_rules(self, model: Any) -> HistoryRules:
+        return replace(self._usual_rules, signed_for=model.base_model_id or model.model_id)
+
+    def _provider_name(self, model: Any) -> str:
+        return "bedrock_converse"
+
+    def _model_name(self, model: Any) -> str:
+        # An ARN begins with the account's number.
+        return str(model.base_model_id or model.model_id).rpartition("/")[2]
+
+
+class BedrockInvoke(Bedrock):
+    """Call keywords go into the model's own request body."""
+
+    model_class = "langchain_aws.ChatBedrock"
+    options = Bedrock.options | names("thinking top_k")
+
+    def _spell_choice(self, choice: Any) -> Any:
+        return anthropic.spell_choice(choice) if choice == "none" else super()._spell_choice(choice)
+
+    def _provider_name(self, model: Any) -> str:
+        return "bedrock"
+
+
+def _is_boto_client(client: object) -> bool:
+    return "botocore.BaseClient" in lineage(client)
+
+
+def _capitalised(code: str) -> str:
+    """Inside a stream, codes are in lower camel case."""
+    return code[:1].upper() + code[1:]

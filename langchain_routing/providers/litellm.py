@@ -1,0 +1,91 @@
+"""LiteLLM: its exceptions, from a Router or from ChatLiteLLM, and that chat model."""
+
+import re
+from typing import Any
+
+from langchain_routing.core.failures import Failure, FailureKind
+from langchain_routing.providers import openai
+from langchain_routing.providers.history import CACHE_MARKERS
+from langchain_routing.providers.known import KnownProvider, names
+from langchain_routing.providers.lineage import lineage
+from langchain_routing.providers.reports import (
+    Report,
+    error_status,
+    headers_of,
+    mapping,
+    retry_after,
+    seconds,
+)
+
+# Classes that say more than their status does.
+_KINDS = {
+    "litellm.Timeout": FailureKind.TIMEOUT,
+    "litellm.ContextWindowExceededError": FailureKind.CONTEXT_OVERFLOW,
+    "litellm.ContentPolicyViolationError": FailureKind.REFUSAL,
+    "litellm.GuardrailRaisedException": FailureKind.REFUSAL,
+    "litellm.BlockedPiiEntityError": FailureKind.REFUSAL,
+    "litellm.RejectedRequestError": FailureKind.REFUSAL,
+    "litellm.PaymentRequiredError": FailureKind.BILLING,
+    "litellm.RouterRateLimitError": FailureKind.RATE_LIMIT,
+    "litellm.RouterRateLimitErrorBasic": FailureKind.RATE_LIMIT,
+    "litellm.JSONSchemaValidationError": FailureKind.BAD_REQUEST,
+    "litellm.RequestOverDeploymentTpmError": FailureKind.BAD_REQUEST,
+    # The caller's own budget or key, which says nothing about the route.
+    "litellm.BudgetExceededError": FailureKind.FORBIDDEN,
+    "litellm.CallerCredentialAuthenticationError": FailureKind.FORBIDDEN,
+    "litellm.CallerCredentialRateLimitError": FailureKind.FORBIDDEN,
+    # Guardrails steer the proxy with these.
+    "litellm.ModifyResponseException": FailureKind.CANCELLED,
+    "litellm.SensitiveDataRouteException": FailureKind.CANCELLED,
+}
+_CODE = re.compile(r"""["'](?:code|type|reason|error_code)["']: ?["'](\w+)["']""")
+_MAX_DEPTH = 10
+_SDK_RETRIES = 2
+
+
+class LiteLLM(KnownProvider):
+    model_class = "langchain_litellm.ChatLiteLLM"
+    options = openai.OpenAI.options - names("stream_usage") | names(
+        "allowed_openai_params drop_params max_retries num_retries thinking top_k"
+    )
+    authors = names("litellm")
+    reasoning_blocks = names("thinking redacted_thinking")
+    cache_markers = CACHE_MARKERS - {"cachePoint"}
+    call_id = r"[a-zA-Z0-9_-]{1,40}"
+
+    def read_error(self, error: Any) -> Report | Failure | None:
+        if not any(name.startswith("litellm.") for name in lineage(error)):
+            return None
+        if "litellm.MidStreamFallbackError" in lineage(error):
+            error = error.original_exception or error
+        status = error_status(getattr(error, "status_code", None))
+        headers = mapping(getattr(error, "litellm_response_headers", None)) or headers_of(error)
+        hint = seconds(getattr(error, "cooldown_time", None)) or retry_after(headers)
+        if kind := next((_KINDS[name] for name in lineage(error) if name in _KINDS), None):
+            return Failure(kind, hint, status)
+        return Report(status, _provider_codes(error), str(error), hint)
+
+    def retry_budget(self, model: Any) -> int:
+        settings = model.model_kwargs
+        inside = settings.get("num_retries", settings.get("max_retries", _SDK_RETRIES))
+        return max(int(model.max_retries) - 1, inside or 0)
+
+    def _prepare(self, copy: Any, *, keep_retries: bool, stream_usage: bool) -> None:
+        if not keep_retries:
+            copy.max_retries = 1  # It counts attempts.
+            copy.model_kwargs = {**copy.model_kwargs, "max_retries": 0, "num_retries": 0}
+
+    def _spell_choice(self, choice: Any) -> Any:
+        return openai.spell_choice(choice)
+
+
+def _provider_codes(error: BaseException) -> list[object]:
+    """LiteLLM keeps a provider's code only in its text, or in the error that it was handling."""
+    link: BaseException | None = error
+    for _ in range(_MAX_DEPTH):
+        if link is None:
+            break
+        if lineage(link)[0].startswith("openai.") and (body := getattr(link, "body", None)):
+            return list(openai.read_body(body, None, "", None).codes)
+        link = link.__cause__ or link.__context__
+    return _CODE.findall(str(error))

@@ -1,0 +1,105 @@
+"""Ollama."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from contextlib import aclosing, closing
+from inspect import iscoroutinefunction
+from typing import Any, ClassVar
+
+from langchain_core.exceptions import IncompleteStreamError
+
+from langchain_routing.core.failures import FailureKind
+from langchain_routing.providers import private
+from langchain_routing.providers.base import Options
+from langchain_routing.providers.known import USUAL_TIMEOUT, KnownProvider, names, without
+from langchain_routing.providers.lineage import lineage
+from langchain_routing.providers.reports import Phrase, Report, Signs, error_status
+
+_SIGNS = Signs(
+    classes={"ollama.RequestError": FailureKind.BAD_REQUEST},
+    phrases=(Phrase(r"exceed(s|ed) (the |max )?context", FailureKind.CONTEXT_OVERFLOW),),
+    openings={"No data received from Ollama stream": FailureKind.OUTAGE},
+)
+# These travel in the `options` keyword, which replaces all of the model's own at once.
+_MODEL_OPTIONS = (
+    *("frequency_penalty", "mirostat", "mirostat_eta", "mirostat_tau", "num_ctx", "num_gpu"),
+    *("num_predict", "num_thread", "presence_penalty", "repeat_last_n", "repeat_penalty"),
+    *("seed", "stop", "temperature", "tfs_z", "top_k", "top_p"),
+)
+
+
+class Ollama(KnownProvider):
+    model_class = "langchain_ollama.ChatOllama"
+    signs = _SIGNS
+    options = names("format keep_alive logprobs max_tokens options reasoning top_logprobs").union(
+        _MODEL_OPTIONS
+    )
+    option_checks: ClassVar = {"reasoning": lambda value: not isinstance(value, dict)}
+    takes_schema_classes = False
+    authors = names("ollama")
+
+    def read_error(self, error: Any) -> Report | None:
+        if "ollama.ResponseError" not in lineage(error):
+            return None
+        return Report(error_status(error.status_code), (), str(error.error))
+
+    def _prepare(self, copy: Any, *, keep_retries: bool, stream_usage: bool) -> None:
+        # LangChain's check doesn't know Ollama's `done`, and would fail every stream.
+        cuts_fail, copy.require_finish_signal = copy.require_finish_signal, False
+
+        def adjusted(client: Any) -> Any:
+            if "ollama.BaseClient" not in lineage(client):
+                return client
+            client = private.ollama_client_with_timeout(client, USUAL_TIMEOUT)
+            return _CheckedClient(client) if cuts_fail else client
+
+        private.replace_clients(copy, adjusted)
+
+    def _spell_choice(self, choice: Any) -> None:
+        """Ollama has no tool choice."""
+
+    def _finish_options(self, model: Any, options: Options) -> Options:
+        if "max_tokens" in options:
+            options["num_predict"] = options.pop("max_tokens")
+        if given := {name: options[name] for name in _MODEL_OPTIONS if name in options}:
+            own = {name: getattr(model, name, None) for name in _MODEL_OPTIONS}
+            merged = {**own, **given, **(options.get("options") or {})}
+            options["options"] = {name: v for name, v in merged.items() if v is not None}
+        return without(options, _MODEL_OPTIONS)
+
+
+class _CheckedClient:
+    """An Ollama client, sync or async, whose streams raise if they end before `done`."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def chat(self, **request: Any) -> Any:
+        reply = self._client.chat(**request)
+        if not request.get("stream"):
+            return reply
+        return _aopen(reply) if iscoroutinefunction(self._client.chat) else _checked(reply)
+
+
+def _checked(parts: Generator[Any, None, None]) -> Iterator[Any]:
+    part = None
+    with closing(parts):
+        for part in parts:
+            yield part
+    _require_done(part)
+
+
+async def _aopen(reply: Any) -> AsyncIterator[Any]:
+    return _achecked(await reply)
+
+
+async def _achecked(parts: AsyncGenerator[Any, None]) -> AsyncIterator[Any]:
+    part = None
+    async with aclosing(parts):
+        async for part in parts:
+            yield part
+    _require_done(part)
+
+
+def _require_done(last: Any) -> None:
+    if last is None or not last.get("done"):
+        raise IncompleteStreamError("Ollama's stream ended before it was done.")

@@ -1,12 +1,13 @@
 """What selectors, policies and hooks know about one request."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage
 
 from langchain_routing.core.attempt import FailoverAttempt
 from langchain_routing.core.options import copy_options
+from langchain_routing.core.records import tool_loop_route
 
 
 class RoutingContext:
@@ -19,7 +20,10 @@ class RoutingContext:
         attempts: The attempts that have ended so far.
         state: Free for a selector or a policy to use.
         record: Plain JSON to add to the reply's routing record.
+        output_schema: The schema given to `with_structured_output`, if any.
     """
+
+    output_schema: Any = None
 
     def __init__(
         self,
@@ -48,6 +52,15 @@ class RoutingContext:
     @messages.setter
     def messages(self, messages: Sequence[BaseMessage]) -> None:
         self._messages = list(messages)
+
+    def tool_loop_route(self, names: Container[str]) -> str | None:
+        """Return which of `names` asked for the tool results that end the conversation."""
+        return tool_loop_route(self.messages, names)
+
+    def routing_record(self, route: str | None) -> dict[str, Any]:
+        """Return the plain JSON that tells how `route` came to answer."""
+        attempts = [attempt.to_dict() for attempt in self.attempts]
+        return {"route": route, **self.record, "attempts": attempts}
 
     def __repr__(self) -> str:
         return f"<RoutingContext after {len(self.attempts)} attempts>"

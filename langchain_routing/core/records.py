@@ -1,19 +1,10 @@
-"""The routing record on a reply: writing it, and reading it back from a history."""
+"""Reads the routing records that earlier replies left in a history."""
 
 from collections.abc import Container, Iterator, Sequence
-from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from langchain_routing.core.context import RoutingContext
-
 RECORD_KEY = "routing"
-
-
-def routing_record(route: str | None, context: RoutingContext) -> dict[str, Any]:
-    """Return the plain JSON that goes into `response_metadata["routing"]`."""
-    attempts = [attempt.to_dict() for attempt in context.attempts]
-    return {"route": route, **context.record, "attempts": attempts}
 
 
 def answering_routes(message: BaseMessage) -> Iterator[str]:

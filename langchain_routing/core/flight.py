@@ -1,0 +1,150 @@
+"""Attempts in progress: what each has produced, which one leads, and when each is overdue."""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from math import inf
+from threading import Lock
+from time import time
+from typing import Any
+
+from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.core.clock import Clock
+from langchain_routing.core.errors import Phase, RoutingTimeoutError
+from langchain_routing.core.failures import Failure
+from langchain_routing.core.route import Route
+from langchain_routing.core.settings import FailoverSettings
+
+
+class Race:
+    """The attempts that one request has in progress. `wake` may be called from any thread."""
+
+    def __init__(self, clock: Clock, wake: Callable[[], None]) -> None:
+        self.flights: list[Flight] = []
+        self.clock = clock
+        self.wake = wake
+        self.lock = Lock()
+        self.first_output_wins = True
+
+
+class Flight:
+    """One attempt in progress. Whoever reads it may be on another thread than the request."""
+
+    # Set by the engine before the start.
+    hedge = False
+    """It runs beside a slow attempt."""
+    hedge_at = inf
+    """When another route should start beside it."""
+    held_back = False
+    """Nothing may reach the caller until the whole answer has been judged."""
+    supervised = False
+    """It may be given up while it runs, so it is read in the background."""
+    wants_progress = False
+    """A timer depends on its chunks, so even a whole reply should be streamed inside."""
+
+    # Set by the adapter.
+    call: Any = None
+    """The adapter's own state for this attempt."""
+    streams = True
+    """False if no chunk can come before the whole reply, so that silence means nothing."""
+    retries = 0
+    """The retries that the client would have made by itself."""
+    usage: Mapping[str, Any] | None = None
+
+    # Set by the driver.
+    items: Any = None
+    reader: Any = None
+    ended_at: float | None = None
+    error: BaseException | None = None
+    reader_time = 0.0
+
+    first_output_at: float | None = None
+    last_chunk_at: float | None = None
+    committed = False
+    delivering = False
+    given_up = False
+    leads = False
+    lost = False
+    timeout: Exception | None = None
+
+    def __init__(self, route: Route, race: Race) -> None:
+        self.route = route
+        self.race = race
+        self.pending: deque[Any] = deque()
+        self.started = race.clock()
+
+    def heard(self, is_output: bool) -> bool:
+        """Note a chunk, from any thread. Returns whether the attempt is still wanted."""
+        first_chunk = self.last_chunk_at is None
+        self.last_chunk_at = self.race.clock()
+        if is_output and self.first_output_at is None and self.lead():
+            self.first_output_at = self.last_chunk_at
+            self.race.wake()
+        elif first_chunk:
+            self.race.wake()
+        return not self.given_up
+
+    def lead(self) -> bool:
+        """Make every other attempt lose, unless this one has lost or been given up."""
+        with self.race.lock:
+            if not self.given_up and self.race.first_output_wins:
+                self.leads = True
+                for other in self.race.flights:
+                    if other is not self and not other.given_up:
+                        other.given_up = other.lost = True
+            return not self.given_up
+
+    def commit(self) -> bool:
+        """Ask to show output to the caller, from any thread. After a yes, a failure is final."""
+        if self.held_back or not self.heard(is_output=True):
+            return False
+        with self.race.lock:
+            if not self.given_up:
+                self.committed = True
+            return not self.given_up
+
+    def give_up(self) -> None:
+        """Refuse everything that the attempt sends from now on."""
+        with self.race.lock:
+            self.given_up = True
+
+    def time_out(self, error: RoutingTimeoutError) -> bool:
+        """Give up for silence, unless the first output has arrived this very moment."""
+        with self.race.lock:
+            if self.leads and error.phase == "first_token_timeout":
+                return False
+            self.given_up, self.timeout = True, error
+            return True
+
+    def overdue_at(self, settings: FailoverSettings, replaceable: bool) -> tuple[float, Phase]:
+        """Return when silence becomes a failure, and under which setting."""
+        if not self.streams:
+            return inf, "idle_timeout"
+        if self.first_output_at is None and settings.first_token_timeout is not None:
+            wait = settings.first_token_timeout if replaceable else inf
+            return self.started + wait, "first_token_timeout"
+        if self.last_chunk_at is None or settings.idle_timeout is None:
+            return inf, "idle_timeout"
+        return self.last_chunk_at + settings.idle_timeout, "idle_timeout"
+
+    def to_attempt(
+        self, completed: bool, error: BaseException | None, failure: Failure | None
+    ) -> FailoverAttempt:
+        """Return the record of this attempt, which ends now."""
+        now = self.race.clock()
+        ended = now if self.ended_at is None else self.ended_at
+        first_output = self.first_output_at
+        return FailoverAttempt(
+            self.route.name,
+            self.route.model,
+            max(0.0, ended - self.started - self.reader_time),
+            error,
+            completed,
+            self.committed,
+            None if first_output is None else first_output - self.started,
+            failure.kind if failure else None,
+            self.usage,
+            failure.status if failure else None,
+            self.route.model_id,
+            time() - (now - self.started),
+            self.hedge,
+        )

@@ -1,0 +1,104 @@
+"""The order in which one request tries its routes."""
+
+import random
+from collections.abc import Sequence
+from math import inf
+from time import perf_counter
+
+from langchain_routing.core.circuits import Circuits
+from langchain_routing.core.clock import Clock
+from langchain_routing.core.failures import TRANSIENT, Failure, FailureKind
+from langchain_routing.core.route import Route
+
+# The backoff of OpenAI's and Anthropic's SDKs, whose retries these stand in for.
+FIRST_BACKOFF = 0.5
+MAX_BACKOFF = 8.0
+MAX_RETRY_AFTER = 60.0
+
+
+class Walk:
+    """Tries every route once, open circuits last, and then spends each route's retries."""
+
+    def __init__(
+        self,
+        routes: Sequence[Route],
+        circuits: Circuits | None,
+        deadline: float = inf,
+        clock: Clock = perf_counter,
+    ) -> None:
+        self._untried = list(routes)
+        self._circuits = circuits
+        self._deadline = deadline
+        self._clock = clock
+        self._retry_at: dict[Route, float] = {}
+        self._retried: dict[Route, int] = {}
+        self._probes: set[Route] = set()
+
+    def has_next(self) -> bool:
+        """Say whether `take` has anything to give."""
+        return bool(self._untried or self._retry_at)
+
+    def has_alternative(self, route: Route) -> bool:
+        """Say whether giving up on `route` leaves something worth trying.
+
+        A route's first try is not given up for the retries of routes that have failed already.
+        """
+        return bool(self._untried or (route in self._retried and self._retry_at))
+
+    def has_untried(self) -> bool:
+        """Say whether some route has had no attempt yet."""
+        return bool(self._untried)
+
+    def take(self) -> tuple[Route, float]:
+        """Return the next route, and the seconds to wait before calling it."""
+        if self._retry_at:
+            due = [route for route in self._retry_at if route.retry_first or not self._untried]
+            if due:
+                route = min(due, key=self._retry_at.__getitem__)
+                self._retried[route] = self._retried.get(route, 0) + 1
+                return route, max(0.0, self._retry_at.pop(route) - self._clock())
+        return self.take_healthy() or self._take_nearest_recovery(), 0.0
+
+    def take_healthy(self) -> Route | None:
+        """Return the first untried route whose circuit lets a request through."""
+        for position, route in enumerate(self._untried):
+            admission = self._circuits.admit(route.name) if self._circuits else "closed"
+            if admission:
+                if admission == "probe":
+                    self._probes.add(route)
+                return self._untried.pop(position)
+        return None
+
+    def put_back(self, route: Route) -> None:
+        """Keep a route that only lost a race, in case the winner fails."""
+        self._untried.insert(0, route)
+
+    def ended(self, route: Route) -> None:
+        """Hand back the probe, if the attempt at `route` held one."""
+        if self._circuits and route in self._probes:
+            self._probes.remove(route)
+            self._circuits.release_probe(route.name)
+
+    def failed(self, route: Route, failure: Failure, retries: int) -> None:
+        """Schedule one of the route's `retries`, or drop routes that would fail the same way."""
+        if failure.kind is FailureKind.CONTEXT_OVERFLOW and (limit := _context_window(route)):
+            self._untried = [r for r in self._untried if (_context_window(r) or inf) > limit]
+        retried = self._retried.get(route, 0)
+        if failure.kind not in TRANSIENT or retried >= retries:
+            return
+        wait = failure.retry_after
+        if not wait or wait > MAX_RETRY_AFTER:
+            wait = min(FIRST_BACKOFF * 2 ** min(retried, 16), MAX_BACKOFF) * random.uniform(0.75, 1)
+        if (retry_at := self._clock() + wait) < self._deadline:
+            self._retry_at[route] = retry_at
+
+    def _take_nearest_recovery(self) -> Route:
+        circuits = self._circuits
+        assert circuits is not None
+        route = min(self._untried, key=lambda route: circuits.health(route.name).retry_in)
+        self._untried.remove(route)
+        return route
+
+
+def _context_window(route: Route) -> int | None:
+    return route.profile.get("max_input_tokens") if route.profile else None

@@ -1,0 +1,38 @@
+"""The callback handler that receives attempt records."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+from langchain_routing.core.attempt import FailoverAttempt
+
+
+class AttemptCallbackHandler(BaseCallbackHandler):
+    """Hands each `FailoverAttempt` to `sink`, and keeps the latest `keep` in `attempts`.
+
+    The sink may be sync or async. If it raises, that is logged and the request goes on.
+    """
+
+    run_inline = True
+    # The router calls `on_attempt` itself, so LangChain need send no events.
+    ignore_llm = ignore_chat_model = ignore_chain = True
+
+    def __init__(
+        self, sink: Callable[[FailoverAttempt], Any] | None = None, *, keep: int = 1000
+    ) -> None:
+        if sink is not None and not callable(sink):
+            raise TypeError(f"`sink` must be callable; got {type(sink).__name__}.")
+        self.sink = sink
+        self._latest: deque[FailoverAttempt] = deque(maxlen=keep)
+
+    @property
+    def attempts(self) -> list[FailoverAttempt]:
+        """The latest attempts, the oldest first."""
+        return list(self._latest)
+
+    def on_attempt(self, attempt: FailoverAttempt) -> Any:
+        """Receive one attempt. An awaitable that this returns is awaited."""
+        self._latest.append(attempt)
+        return None if self.sink is None else self.sink(attempt)

@@ -1,0 +1,26 @@
+"""Standard logging of each failover and each change of circuit."""
+
+import logging
+
+from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.core.circuits import RouteHealth
+from langchain_routing.core.failures import MISCONFIGURED
+
+logger = logging.getLogger("langchain_routing")
+
+
+def log_failover(router: str, attempt: FailoverAttempt) -> None:
+    """Log a failed attempt that another will follow."""
+    if attempt.kind in MISCONFIGURED:
+        logger.warning("%s: route %s; failing over. Check its set-up.", router, str(attempt))
+    else:
+        logger.info("%s: route %s; failing over.", router, str(attempt))
+
+
+def log_circuit(router: str, route: str, health: RouteHealth) -> None:
+    """Log a circuit that opened or closed."""
+    if health.state == "closed":
+        logger.info("%s: the circuit of route %r closed.", router, route)
+    else:
+        message = "%s: the circuit of route %r opened for %.1f s (%s)."
+        logger.warning(message, router, route, health.retry_in, health.kind)

@@ -1,0 +1,1 @@
+"""Where session pins and open circuits are kept."""

@@ -1,1 +1,60 @@
 """Routing and failover for LangChain chat models."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from langchain_routing import policies
+from langchain_routing.chat.failover import FailoverChatModel, OrderedFailoverChatModel
+from langchain_routing.chat.routing import RoutingChatModel
+from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.core.context import RoutingContext
+from langchain_routing.core.errors import (
+    AnswerRejectedError,
+    NoQuorumError,
+    NoRouteError,
+    RoutingError,
+    RoutingTimeoutError,
+)
+from langchain_routing.core.failures import FailureKind
+from langchain_routing.core.route import Route
+from langchain_routing.core.settings import CircuitBreaker
+from langchain_routing.observability.handler import AttemptCallbackHandler
+
+if TYPE_CHECKING:
+    from langchain_routing.semantic import EmbeddingsAdapter, LocalEmbeddings
+
+# Imported on first use, so that failover alone loads no NumPy and starts quickly.
+_LAZY = {
+    "EmbeddingsAdapter": "semantic",
+    "LocalEmbeddings": "semantic",
+}
+
+__all__ = [
+    "AnswerRejectedError",
+    "AttemptCallbackHandler",
+    "CircuitBreaker",
+    "EmbeddingsAdapter",
+    "FailoverAttempt",
+    "FailoverChatModel",
+    "FailureKind",
+    "LocalEmbeddings",
+    "NoQuorumError",
+    "NoRouteError",
+    "OrderedFailoverChatModel",
+    "Route",
+    "RoutingChatModel",
+    "RoutingContext",
+    "RoutingError",
+    "RoutingTimeoutError",
+    "policies",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})

@@ -1,0 +1,1 @@
+"""The LangChain adapter: routers as chat models."""

@@ -1,0 +1,219 @@
+"""The `BaseChatModel` surface that every router shares."""
+
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator, Sequence
+from contextlib import aclosing
+from functools import cached_property, partial
+from typing import Any, ClassVar
+
+from langchain_core.language_models import LanguageModelInput
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
+from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
+
+from langchain_routing.chat.call import OUTER
+from langchain_routing.chat.exchange import ChatExchange
+from langchain_routing.chat.group import ModelGroup
+from langchain_routing.chat.handlers import handlers_of, with_handlers
+from langchain_routing.chat.private import aprotocol_stream, protocol_stream
+from langchain_routing.chat.streams import awith_record, with_record
+from langchain_routing.chat.structured import (
+    PARSING,
+    Structure,
+    StructuredRouter,
+    prepend,
+)
+from langchain_routing.chat.target import ClientSetup
+from langchain_routing.chat.tools import to_schema
+from langchain_routing.core.context import RoutingContext
+from langchain_routing.engine import async_driver, sync_driver
+from langchain_routing.engine.async_driver import AsyncDriver
+from langchain_routing.engine.driver import Driver
+from langchain_routing.engine.request import Request
+from langchain_routing.engine.sync_driver import SyncDriver
+
+
+class BaseRouter(ModelGroup):
+    """Delegates each call to its routes, and opens no model run of its own.
+
+    So each token and each count of usage is reported once, by the model that produced it. Only a
+    caller's `run_id`, which two attempts can't share, gets a chain run to own it.
+    """
+
+    is_router: ClassVar[bool] = True
+    _client_setup: ClassVar[ClientSetup] = ClientSetup(guarded=True)
+
+    @abstractmethod
+    def _request(self, exchange: ChatExchange, driver: Driver) -> Request[AIMessage]:
+        """Return the engine's request for one call."""
+
+    def invoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
+        if config and config.get("run_id"):
+            return self._call_with_config(partial(_call, self.invoke, kwargs), input, config)
+        exchange = self._exchange(input, config, kwargs, whole=True, is_async=False)
+        if self.rate_limiter:
+            self.rate_limiter.acquire()
+        reply = sync_driver.run(self._request(exchange, SyncDriver()).reply())
+        return exchange.stamped(reply)
+
+    async def ainvoke(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
+        if config and config.get("run_id"):
+            return await self._acall_with_config(
+                partial(_call, self.ainvoke, kwargs), input, config
+            )
+        exchange = self._exchange(input, config, kwargs, whole=True, is_async=True)
+        if self.rate_limiter:
+            await self.rate_limiter.aacquire()
+        return exchange.stamped(await self._request(exchange, AsyncDriver()).reply())
+
+    def stream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Generator[AIMessageChunk, None, None]:
+        if config and config.get("run_id"):
+            inner: Any = partial(_stream, self.stream, kwargs)
+            yield from self._transform_stream_with_config(iter([input]), inner, config)
+        elif self._streaming_disabled(**kwargs):
+            yield self.invoke(input, config, **kwargs)  # type: ignore[misc]
+        else:
+            exchange = self._exchange(input, config, kwargs, whole=False, is_async=False)
+            if self.rate_limiter:
+                self.rate_limiter.acquire()
+            yield from with_record(
+                sync_driver.stream(self._request(exchange, SyncDriver())), exchange
+            )
+
+    async def astream(
+        self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AsyncGenerator[AIMessageChunk, None]:
+        chunks: Any
+        if config and config.get("run_id"):
+            inner = partial(_astream, self.astream, kwargs)
+            chunks = self._atransform_stream_with_config(prepend(input), inner, config)
+        elif self._streaming_disabled(**kwargs):
+            chunks = prepend(await self.ainvoke(input, config, **kwargs))
+        else:
+            exchange = self._exchange(input, config, kwargs, whole=False, is_async=True)
+            if self.rate_limiter:
+                await self.rate_limiter.aacquire()
+            chunks = awith_record(
+                async_driver.stream(self._request(exchange, AsyncDriver())), exchange
+            )
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                yield chunk
+
+    def stream_events(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if kwargs.get("version") != "v3":
+            return super().stream_events(input, config, **kwargs)
+        del kwargs["version"]
+        return protocol_stream(self.stream(input, ensure_config(config), **kwargs))
+
+    def astream_events(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Any:
+        if kwargs.get("version") != "v3":
+            return super().astream_events(input, config, **kwargs)
+        del kwargs["version"]
+        return aprotocol_stream(self.astream(input, ensure_config(config), **kwargs))
+
+    def bind_tools(
+        self, tools: Sequence[Any], *, tool_choice: Any = None, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, AIMessage]:
+        """Bind tools. Each route gets them, and `tool_choice`, in its own dialect."""
+        if tool_choice is not None:
+            kwargs["tool_choice"] = tool_choice
+        return self.bind(tools=[to_schema(tool) for tool in tools], **kwargs)
+
+    def with_structured_output(
+        self, schema: Any = None, *, include_raw: bool = False, **kwargs: Any
+    ) -> Runnable[LanguageModelInput, Any]:
+        """Ask for `schema` through the `with_structured_output` of the route that answers."""
+        return StructuredRouter(self, Structure(schema, kwargs), include_raw)
+
+    def _exchange(
+        self,
+        input: LanguageModelInput,
+        config: RunnableConfig | None,
+        options: dict[str, Any],
+        *,
+        whole: bool,
+        is_async: bool,
+    ) -> ChatExchange:
+        config = self._with_own_config(config)
+        outer, parsing = options.pop(OUTER, None), options.pop(PARSING, None)
+        if "stop" in options and options["stop"] is None:
+            del options["stop"]
+        configurable = config.get("configurable")
+        context = RoutingContext(
+            self._messages(input),
+            {**self._default_options, **options},
+            _session_id(configurable) if configurable else None,
+            configurable,
+        )
+        if parsing:
+            context.output_schema = parsing.structure.schema
+        setup = self._setup
+        if outer and not outer.exchange.setup.keep_retries:
+            setup = setup._replace(guarded=True, keep_retries=False)
+        elif outer and outer.exchange.setup.guarded:
+            setup = setup._replace(guarded=True)
+        exchange = ChatExchange(
+            context, config, self._targets, setup, whole=whole, is_async=is_async
+        )
+        exchange.outer, exchange.parsing = outer, parsing
+        if self.disable_streaming or self.streaming is not None:
+            exchange.streams = not self._streaming_disabled(**options)
+            exchange.forces_streaming = bool(self.streaming) and exchange.streams
+        return exchange
+
+    def _messages(self, input: LanguageModelInput) -> Sequence[BaseMessage]:
+        if isinstance(input, str):
+            return [HumanMessage(content=input)]
+        return self._convert_input(input).to_messages()
+
+    def _with_own_config(self, config: RunnableConfig | None) -> RunnableConfig:
+        config = ensure_config(config) if config or var_child_runnable_config.get() else {}
+        if self.callbacks:
+            config["callbacks"] = with_handlers(
+                config.get("callbacks"), handlers_of(self.callbacks)
+            )
+        if self.tags:
+            config["tags"] = [*config.get("tags", ()), *self.tags]
+        if self.metadata:
+            config["metadata"] = {**config.get("metadata", {}), **self.metadata}
+        return config
+
+    @cached_property
+    def _setup(self) -> ClientSetup:
+        given = "output_version" in self.model_fields_set
+        return self._client_setup._replace(output_version=self.output_version if given else None)
+
+
+def _session_id(configurable: dict[str, Any]) -> str | None:
+    for key in ("session_id", "thread_id"):
+        if configurable.get(key) not in (None, ""):
+            return str(configurable[key])
+    return None
+
+
+# LangChain passes the child config only to a function with a parameter of that name.
+def _call(method: Any, options: dict[str, Any], input: Any, config: RunnableConfig) -> Any:
+    return method(input, config, **options)
+
+
+def _stream(
+    method: Any, options: dict[str, Any], inputs: Iterator[Any], config: RunnableConfig
+) -> Any:
+    return method(next(inputs), config, **options)
+
+
+async def _astream(
+    method: Any, options: dict[str, Any], inputs: AsyncIterator[Any], config: RunnableConfig
+) -> AsyncIterator[Any]:
+    async with aclosing(method(await anext(inputs), config, **options)) as chunks:
+        async for chunk in chunks:
+            yield chunk

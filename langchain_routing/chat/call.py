@@ -1,0 +1,223 @@
+"""One attempt at one chat model."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from contextlib import aclosing, closing
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.callbacks import CallbackManager
+from langchain_core.globals import get_llm_cache
+from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages.ai import add_usage
+from langchain_core.prompt_values import ChatPromptValue
+from langchain_core.runnables import RunnableConfig
+
+from langchain_routing.chat.gate import Gate, gate_for
+from langchain_routing.chat.handlers import ambient, handlers_of, with_handlers
+from langchain_routing.chat.private import can_stream
+from langchain_routing.chat.structured import PARSING, Parsing
+from langchain_routing.chat.watcher import GivenUp, StreamingWatcher, Watcher
+from langchain_routing.core.flight import Flight
+from langchain_routing.core.records import RECORD_KEY, answering_route
+from langchain_routing.engine.sync_driver import interrupt
+
+if TYPE_CHECKING:
+    from langchain_routing.chat.exchange import ChatExchange
+
+OUTER = "routing_outer"
+"""The keyword that tells a nested router which call it serves."""
+ROUTE_METADATA = "routing_route"
+
+
+class Call:
+    """Calls the route's own public method, so its cache, rate limiter and callbacks all apply."""
+
+    gate: Gate | None = None
+    watcher: Watcher | None = None
+    parsing: Parsing | None = None
+    inner: "Call | None" = None
+
+    def __init__(self, exchange: "ChatExchange", flight: Flight) -> None:
+        flight.call = self
+        self.exchange = exchange
+        self.flight = flight
+        self.target = target = exchange.targets[flight.route].configured(exchange.config)
+        setup = exchange.setup
+        streams_inside = exchange.whole and (flight.wants_progress or exchange.forces_streaming)
+        if streams_inside or (exchange.outer and exchange.outer.streams_inside):
+            streams_inside, setup = True, setup._replace(stream_usage=True)
+        self.streams_inside: bool = streams_inside
+        client = target.client(setup)
+
+        options = exchange.context.options
+        if flight.route.options:
+            options = {**options, **flight.route.options}
+        structure = exchange.parsing.structure if exchange.parsing else None
+        self.parsing = Parsing(structure) if structure else None
+        if target.is_router:
+            runnable, options = client.model, {**options, OUTER: self, PARSING: self.parsing}
+        else:
+            runnable, options, parser = client.invocation(options, structure)
+            if self.parsing and parser:
+                self.parsing.parser = parser
+        self.runnable = target.wrap(runnable) if target.wrappers else runnable
+        self.options = {**target.options, **options} if target.options else options
+        # Anything but the model itself merges the ambient callbacks back in, past the gate.
+        self._is_direct = target.is_chat_model and self.runnable is client.model
+        self.input = self._input(client.model)
+        self.config = self._config()
+        if not target.is_router:
+            self._tell_flights(client.model, setup.keep_retries)
+
+    def invoke(self) -> AIMessage:
+        try:
+            if self._is_direct:
+                return self._counted(self.runnable.invoke(self.input, self.config, **self.options))
+            with ambient(self._without_callbacks()):
+                return self._counted(self.runnable.invoke(self.input, self.config, **self.options))
+        except Exception:
+            self._stop_if_given_up()
+            raise
+
+    async def ainvoke(self) -> AIMessage:
+        reply = self.runnable.ainvoke(self.input, self.config, **self.options)
+        if self._is_direct:
+            return self._counted(await reply)
+        with ambient(self._without_callbacks()):
+            return self._counted(await reply)
+
+    def stream(self) -> Generator[AIMessage, None, None]:
+        chunks: Any = self.runnable.stream(self.input, self.config, **self.options)
+        try:
+            with closing(chunks):
+                for chunk in chunks if self._is_direct else self._isolated(chunks):
+                    yield self._counted(chunk) if chunk.usage_metadata else chunk
+        except Exception:
+            self._stop_if_given_up()
+            raise
+
+    async def astream(self) -> AsyncGenerator[AIMessage, None]:
+        chunks: Any = self.runnable.astream(self.input, self.config, **self.options)
+        async with aclosing(chunks):
+            async for chunk in chunks if self._is_direct else self._aisolated(chunks):
+                yield self._counted(chunk) if chunk.usage_metadata else chunk
+
+    def leave_behind(self, error: BaseException | None) -> None:
+        """End the call's runs, and the connections that nested routers read on other threads."""
+        if self.watcher:
+            own = handlers_of(self.target.model.callbacks) if self.target.is_chat_model else []
+            handlers = with_handlers(self.config.get("callbacks"), own)
+            self.watcher.end_runs(handlers_of(handlers), error)
+        call = self.inner
+        while call:
+            for flight in list(call.flight.race.flights):
+                interrupt(flight)
+            call = call.inner
+
+    def _lineage(self) -> Iterator["Call"]:
+        call: Call | None = self
+        while call:
+            yield call
+            call = call.exchange.outer
+
+    def _stop_if_given_up(self) -> None:
+        """An outer router that hung up on this call must not look like a failure of the route."""
+        if any(call.flight.given_up for call in self._lineage()):
+            raise GivenUp
+
+    def _tell_flights(self, model: Any, keeps_retries: bool) -> None:
+        """Let this router and those around it know what kind of client is being called."""
+        exchange, streams = self.exchange, True
+        if self.flight.supervised or exchange.outer:
+            streams = exchange.streams and (
+                can_stream(model, self.options, exchange.is_async)
+                if self.target.is_chat_model
+                else True
+            )
+        retries = 0 if keeps_retries else self.target.retries
+        for call in self._lineage():
+            call.flight.streams = streams
+            call.flight.retries = max(call.flight.retries, retries)
+            if call.flight.route.retries is not None:
+                retries = call.flight.route.retries
+            if call.exchange.outer:
+                call.exchange.outer.inner = call
+
+    def _input(self, model: Any) -> Any:
+        messages = self.exchange.context.messages
+        if provider := self.target.provider:
+            messages = provider.adapt_history(model, messages, self._is_own)
+            if model.cache or (model.cache is None and get_llm_cache()):
+                messages = list(map(_without_record, messages))
+        if not self._is_direct:
+            return list(messages)
+        # As a prompt value, the history is not checked and converted a second time.
+        return ChatPromptValue.model_construct(messages=messages)
+
+    def _is_own(self, message: BaseMessage) -> bool:
+        return all(
+            answering_route(message, call.exchange.targets.by_name)
+            in (None, call.flight.route.name)
+            for call in self._lineage()
+        )
+
+    def _config(self) -> RunnableConfig:
+        exchange, flight = self.exchange, self.flight
+        config = exchange.config.copy()
+        config["metadata"] = {**config.get("metadata", {}), ROUTE_METADATA: flight.route.name}
+        first: list[Any] = []
+        if flight.supervised or exchange.forces_streaming:
+            wants_chunks = self.streams_inside and exchange.streams
+            self.watcher = (StreamingWatcher if wants_chunks else Watcher)(flight)
+            first.append(self.watcher)
+            if not exchange.is_async:
+                # This adds the tracers that the environment asks for, so `end_runs` reaches them.
+                config["callbacks"] = CallbackManager.configure(config.get("callbacks"))
+        if exchange.audience:
+            self.gate = gate_for(flight, exchange.audience, exchange.is_async, exchange.streams)
+            first.append(self.gate)
+        if first:
+            config["callbacks"] = with_handlers(config.get("callbacks"), first, exchange.audience)
+        return config
+
+    def _without_callbacks(self) -> RunnableConfig:
+        return {**self.config, "callbacks": None}
+
+    def _isolated(self, chunks: Iterator[Any]) -> Iterator[AIMessage]:
+        while True:
+            with ambient(self._without_callbacks()):
+                chunk = next(chunks, None)
+            if chunk is None:
+                return
+            yield self._checked(chunk)
+
+    async def _aisolated(self, chunks: AsyncIterator[Any]) -> AsyncIterator[AIMessage]:
+        while True:
+            with ambient(self._without_callbacks()):
+                chunk = await anext(chunks, None)
+            if chunk is None:
+                return
+            yield self._checked(chunk)
+
+    def _checked(self, message: Any) -> AIMessage:
+        if not isinstance(message, AIMessage):
+            raise TypeError(
+                f"Route {self.flight.route.name!r} gave a {type(message).__name__}, not a message. "
+                "Put parsers and `with_structured_output` after the router."
+            )
+        return message
+
+    def _counted(self, message: Any) -> AIMessage:
+        message = self._checked(message)
+        # A nested router's own attempts carry the usage.
+        if (usage := message.usage_metadata) and not self.target.is_router:
+            so_far: Any = self.flight.usage
+            self.flight.usage = add_usage(so_far, usage) if so_far else usage
+        return message  # type: ignore[no-any-return]
+
+
+def _without_record(message: BaseMessage) -> BaseMessage:
+    """A record's timings differ on every run, so they would spoil a cache key."""
+    if RECORD_KEY not in message.response_metadata:
+        return message
+    metadata = {key: value for key, value in message.response_metadata.items() if key != RECORD_KEY}
+    return message.model_copy(update={"response_metadata": metadata})

@@ -1,0 +1,122 @@
+"""Keeps an attempt's callbacks from the caller's streams until its output is committed.
+
+LangGraph's messages mode and the event streams deliver tokens through callback handlers: the
+audience. A gate stands in for them, so they never hear of an attempt that failed unseen.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from inspect import iscoroutinefunction
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.callbacks.manager import ahandle_event, handle_event
+
+from langchain_routing.chat.output import is_output_callback
+from langchain_routing.chat.private import ProtocolListener, StreamListener, is_stream_listener
+from langchain_routing.chat.watcher import Watcher
+from langchain_routing.core.flight import Flight
+
+Event = tuple[str, tuple[Any, ...], dict[str, Any]]
+
+# Each callback, and the property by which a handler declines it.
+_CALLBACKS = {
+    "on_chat_model_start": "ignore_chat_model",
+    "on_custom_event": "ignore_custom_event",
+    "on_stream_event": "ignore_llm",
+    **{f"on_llm_{step}": "ignore_llm" for step in ("start", "new_token", "end", "error")},
+    **{
+        f"on_{run}_{step}": f"ignore_{group}"
+        for run, group in [("chain", "chain"), ("tool", "agent"), ("retriever", "retriever")]
+        for step in ("start", "end", "error")
+    },
+}
+
+
+class Gate(BaseCallbackHandler):
+    """Holds events back, and passes them on from the commit."""
+
+    run_inline = True
+    raise_error = True
+
+    def __init__(self, flight: Flight, audience: list[BaseCallbackHandler]) -> None:
+        self._flight = flight
+        self._audience = audience
+        self._held: list[Event] | None = []
+        self._error_seen: BaseException | None = None
+
+    def release(self) -> Any:
+        """Pass on all that was held, and all that follows. An async gate returns an awaitable."""
+        return self._send(self._open())
+
+    def _admit(self, event: Event) -> list[Event]:
+        if self._held is not None:
+            self._held.append(event)
+            return self._open() if is_output_callback(*event) and self._flight.commit() else []
+        if event[0] == "on_llm_error":
+            self._error_seen = event[1][0]
+        elif event[0] == "on_chat_model_start" and self._error_seen:
+            # A route's own `with_retry` would start a second answer after the first one's text.
+            raise self._error_seen
+        return [event]
+
+    def _open(self) -> list[Event]:
+        held, self._held = self._held, None
+        return held or []
+
+    def _send(self, events: list[Event]) -> Any:
+        for name, args, kwargs in events:
+            handle_event(self._audience, name, _CALLBACKS[name], *args, **kwargs)
+
+
+class _AsyncGate(Gate):
+    async def _send(self, events: list[Event]) -> None:
+        for name, args, kwargs in events:
+            await ahandle_event(self._audience, name, _CALLBACKS[name], *args, **kwargs)
+
+
+def audience_among(
+    handlers: Sequence[BaseCallbackHandler], tags: Sequence[str]
+) -> list[BaseCallbackHandler]:
+    """Return the handlers through which tokens reach the caller."""
+    return [
+        handler
+        for handler in handlers
+        if (isinstance(handler, Gate) or is_stream_listener(handler))
+        and not isinstance(handler, Watcher)
+        and not ("nostream" in tags and type(handler).__module__.startswith("langgraph."))
+    ]
+
+
+def gate_for(
+    flight: Flight, audience: list[BaseCallbackHandler], is_async: bool, streams: bool
+) -> Gate:
+    """Return a gate that asks the model for the same kind of stream as `audience` would."""
+    markers: tuple[type, ...] = ()
+    if streams and any(map(is_stream_listener, audience)):
+        markers += (StreamListener,)
+    if streams and any(isinstance(handler, ProtocolListener) for handler in audience):
+        markers += (ProtocolListener,)
+    # LangGraph's handlers are sync and inline, and a coroutine for each token would slow them.
+    is_async = is_async and not all(map(_is_inline, audience))
+    return _gate_class(is_async, markers)(flight, audience)
+
+
+def _is_inline(handler: BaseCallbackHandler) -> bool:
+    return handler.run_inline and not iscoroutinefunction(handler.on_llm_new_token)
+
+
+@cache
+def _gate_class(is_async: bool, markers: tuple[type, ...]) -> type[Gate]:
+    methods = {name: _forwarder(name, is_async) for name in _CALLBACKS}
+    return type("Gate", (_AsyncGate if is_async else Gate, *markers), methods)
+
+
+def _forwarder(name: str, is_async: bool) -> Callable[..., Any]:
+    def forward(gate: Gate, *args: Any, **kwargs: Any) -> Any:
+        return gate._send(gate._admit((name, args, kwargs)))
+
+    async def aforward(gate: Gate, *args: Any, **kwargs: Any) -> None:
+        await forward(gate, *args, **kwargs)
+
+    return aforward if is_async else forward

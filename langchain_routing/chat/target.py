@@ -1,0 +1,123 @@
+"""Finds the chat model inside whatever a user gives as a route's model."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
+from langchain_core.runnables.configurable import DynamicRunnable
+from langchain_core.runnables.retry import RunnableRetry
+
+from langchain_routing.chat.client import AnyRunnable, Client
+from langchain_routing.chat.private import configured_model, is_configurable_model
+from langchain_routing.core.extras import require
+from langchain_routing.core.route import Route
+from langchain_routing.providers import provider_for
+
+
+class ClientSetup(NamedTuple):
+    """How a router wants a route's model to behave. The default is the user's own object."""
+
+    guarded: bool = False
+    """A cut stream raises, and no call waits for ever."""
+    keep_retries: bool = True
+    stream_usage: bool = False
+    output_version: str | None = None
+
+
+class Target:
+    """A route's model, taken out of its bindings.
+
+    Attributes:
+        model: The innermost runnable: as a rule, a chat model.
+        options: What `bind` fixed on the way in.
+        wrappers: The `with_config` and `with_retry` layers, the outermost first.
+    """
+
+    def __init__(self, route: Route, config: RunnableConfig | None = None) -> None:
+        self.route = route
+        self.options: dict[str, Any] = {}
+        self.wrappers: list[Any] = []
+        self.is_configurable = False
+        self.model = self._unwrap(route.model, config)
+        self.is_chat_model = isinstance(self.model, BaseChatModel)
+        self.is_router = getattr(type(self.model), "is_router", False)
+        self.provider = (
+            provider_for(self.model) if self.is_chat_model and not self.is_router else None
+        )
+        self._clients: dict[ClientSetup, Client] = {}
+
+    @cached_property
+    def retries(self) -> int:
+        return self.provider.retry_budget(self.model) if self.provider else 0
+
+    def configured(self, config: RunnableConfig) -> "Target":
+        """Return the target that `config` picks, if the model is a configurable one."""
+        return Target(self.route, config=config) if self.is_configurable else self
+
+    def client(self, setup: ClientSetup) -> Client:
+        if (client := self._clients.get(setup)) is None:
+            client = self._clients[setup] = Client(self._set_up(setup), self.provider)
+        return client
+
+    def wrap(self, runnable: AnyRunnable) -> AnyRunnable:
+        """Put the layers that were taken off back around `runnable`."""
+        for wrapper in reversed(self.wrappers):
+            runnable = wrapper.model_copy(update={"bound": runnable, "kwargs": {}})
+        return runnable
+
+    def _unwrap(self, model: Any, config: RunnableConfig | None) -> Any:
+        while True:
+            if isinstance(model, RunnableBinding | RunnableRetry):
+                self.options = {**model.kwargs, **self.options}
+                if isinstance(model, RunnableRetry) or model.config or model.config_factories:
+                    self.wrappers.append(model)
+                model = model.bound
+            elif isinstance(model, DynamicRunnable):
+                self.is_configurable = True
+                model = model.prepare(config)[0]
+            elif is_configurable_model(model):
+                self.is_configurable = True
+                if (configured := configured_model(model, config)) is None:
+                    return model
+                model = configured
+            else:
+                return model
+
+    def _set_up(self, setup: ClientSetup) -> Any:
+        model = self.model
+        if self.provider and setup.guarded:
+            model = self.provider.private_copy(
+                model,
+                keep_retries=setup.keep_retries,
+                require_finish_signal=self.route.require_finish_signal,
+                stream_usage=setup.stream_usage,
+            )
+        if self.is_chat_model and setup.output_version not in (None, model.output_version):
+            model = model.model_copy(update={"output_version": setup.output_version})
+        return model
+
+
+def to_route(entry: Any) -> Route:
+    """Return `entry` as a route whose model is built, and whose id and profile are filled in."""
+    route = entry if isinstance(entry, Route) else Route("unnamed", entry)
+    if isinstance(route.model, str):
+        init_chat_model = require("langchain.chat_models", "openai,anthropic").init_chat_model
+        route = replace(route, model=init_chat_model(route.model))
+    if not isinstance(route.model, Runnable):
+        raise TypeError(
+            "A route's model must be a chat model or a 'provider:model' string; "
+            f"got {type(route.model).__name__}."
+        )
+    target = Target(route)
+    model = target.model
+    model_id = route.model_id or (target.provider.model_id(model) if target.provider else None)
+    profile = route.profile or (model.profile if target.is_chat_model else None)
+    name = route.name
+    if not isinstance(entry, Route):
+        given = entry if isinstance(entry, str) else target.is_chat_model and model.name
+        name = given or (model_id.split(":", 1)[-1] if model_id else type(model).__name__)
+    if (name, model_id, profile) == (route.name, route.model_id, route.profile):
+        return route
+    return replace(route, name=name, model_id=model_id, profile=profile)

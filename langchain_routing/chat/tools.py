@@ -1,0 +1,52 @@
+"""Tools that are bound late, by each route's own `bind_tools`."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+
+Bound = TypeVar("Bound")
+
+# The keywords that a provider's `bind_tools` rewrites. Others go with the call.
+TOOL_OPTIONS = ("tool_choice", "strict", "parallel_tool_calls", "response_format")
+
+
+class ToolSchema(dict[str, Any]):
+    """A tool as plain JSON, for selectors and LangGraph. Routes are given the original."""
+
+    original: Any
+
+    @cached_property
+    def bindings(self) -> WeakKeyDictionary[object, tuple[list[Any], dict[str, Any], Any]]:
+        """The last binding for each client. It lives as long as the router's own binding does."""
+        return WeakKeyDictionary()
+
+
+def to_schema(tool: Any) -> Any:
+    if isinstance(tool, ToolSchema) or not (isinstance(tool, dict | BaseTool) or callable(tool)):
+        return tool
+    schema = ToolSchema(tool if isinstance(tool, dict) else convert_to_openai_tool(tool))
+    schema.original = tool
+    return schema
+
+
+def bind_once(
+    client: object,
+    tools: Sequence[Any],
+    options: dict[str, Any],
+    bind: Callable[[list[Any], dict[str, Any]], Bound],
+) -> Bound:
+    """Return `bind(original tools, options)`, reusing the last result while neither changes."""
+    tools = list(tools)
+    holder = tools[0] if tools and isinstance(tools[0], ToolSchema) else None
+    last = holder.bindings.get(client) if holder is not None else None
+    if last is not None and last[0] == tools and last[1] == options:
+        bound: Bound = last[2]
+        return bound
+    bound = bind([t.original if isinstance(t, ToolSchema) else t for t in tools], options)
+    if holder is not None:
+        holder.bindings[client] = (tools, options, bound)
+    return bound

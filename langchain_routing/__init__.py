@@ -21,19 +21,33 @@ from langchain_routing.core.settings import CircuitBreaker
 from langchain_routing.observability.handler import AttemptCallbackHandler
 
 if TYPE_CHECKING:
+    from langchain_routing.chat.semantic import SemanticRoutingChatModel
+    from langchain_routing.config import ConfigError
+    from langchain_routing.config.loading import load
+    from langchain_routing.quality import checks
+    from langchain_routing.quality.cascade import CascadeChatModel
+    from langchain_routing.quality.ensemble import EnsembleChatModel
     from langchain_routing.semantic import EmbeddingsAdapter, LocalEmbeddings
 
 # Imported on first use, so that failover alone loads no NumPy and starts quickly.
 _LAZY = {
+    "ConfigError": "config",
+    "load": "config.loading",
+    "CascadeChatModel": "quality.cascade",
+    "EnsembleChatModel": "quality.ensemble",
     "EmbeddingsAdapter": "semantic",
     "LocalEmbeddings": "semantic",
+    "SemanticRoutingChatModel": "chat.semantic",
 }
 
 __all__ = [
     "AnswerRejectedError",
     "AttemptCallbackHandler",
+    "CascadeChatModel",
     "CircuitBreaker",
+    "ConfigError",
     "EmbeddingsAdapter",
+    "EnsembleChatModel",
     "FailoverAttempt",
     "FailoverChatModel",
     "FailureKind",
@@ -46,11 +60,16 @@ __all__ = [
     "RoutingContext",
     "RoutingError",
     "RoutingTimeoutError",
+    "SemanticRoutingChatModel",
+    "checks",
+    "load",
     "policies",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "checks":
+        return import_module(f"{__name__}.quality.checks")
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)

@@ -1,0 +1,112 @@
+"""A router's description, checked and ready to build for LangChain or for LiteLLM."""
+
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any
+
+from langchain_routing import stores
+from langchain_routing.config.document import from_data, read_file
+from langchain_routing.config.embedders import EmbedderByName
+from langchain_routing.config.entry import Entry
+from langchain_routing.config.keywords import construct, parameters, read_keywords
+from langchain_routing.config.policies import SEMANTIC, read_policies
+from langchain_routing.config.routes import read_routes
+from langchain_routing.core.errors import suggest
+from langchain_routing.core.route import Route
+from langchain_routing.core.settings import CircuitBreaker
+from langchain_routing.engine.ordered import OrderedSettings
+
+VERSION = 1
+
+
+class RouterDescription:
+    """An ordered router, from `read_description` or `parse_description`.
+
+    The settings of clients, policies and the store are read, with their environment variables,
+    only as each is built.
+    """
+
+    def __init__(self, root: Entry, folder: Path) -> None:
+        self._root, self._folder = root, folder.absolute()
+        _check_version(root)
+        types = parameters(OrderedSettings)
+        entries = root.mapping(["version", "name", "routes", *types])
+        if "routes" not in entries:
+            raise root.error("The description needs `routes`.")
+        nothing = Entry(None, root.place)
+        entries.pop("version", None)
+        self.name: str | None = entries.pop("name", nothing).read(str | None)
+        self.routes = read_routes(entries.pop("routes"))
+        self.policies = read_policies(entries.pop("policies", nothing))
+        self._store = entries.pop("store", nothing)
+        self._settings: dict[str, Any] = {}
+        if entries.get("circuit_breaker", nothing).is_mapping:
+            breaker = construct(CircuitBreaker, entries.pop("circuit_breaker"))
+            self._settings["circuit_breaker"] = breaker
+        self._settings |= read_keywords(entries, types)
+        self._check_semantic()
+
+    def build_routes(self) -> list[Route]:
+        """Return routes whose model is the string in the file: under LiteLLM, a model group."""
+        return [each.route for each in self.routes]
+
+    def build_settings(
+        self, embeddings: EmbedderByName | None = None, *, store: bool = True
+    ) -> dict[str, Any]:
+        """Return the keywords of `OrderedSettings`, with new policies and a new store.
+
+        Args:
+            embeddings: Turns an embedder's name into LangChain `Embeddings`. Left out, the name is
+                a `"provider:model"` string.
+            store: `False` leaves the store out.
+        """
+        settings = dict(self._settings)
+        if self.policies:
+            settings["policies"] = [each.build(self._folder, embeddings) for each in self.policies]
+        if store and not self._store.is_null:
+            settings["store"] = construct(stores.RedisStore, self._store)
+        return settings
+
+    def blamed(self) -> AbstractContextManager[None]:
+        """Report an error from building the router as a `ConfigError` for this description."""
+        return Entry(self._root.content, self._root.place._replace(line=None)).blamed()
+
+    def __repr__(self) -> str:
+        return f"<RouterDescription of {len(self.routes)} routes from {self._root.place.where}>"
+
+    def _check_semantic(self) -> None:
+        with_examples = [each for each in self.routes if each.route.examples]
+        semantic = [policy for policy in self.policies if policy.name == SEMANTIC]
+        if with_examples and not semantic:
+            examples: Entry = with_examples[0].entry.content["examples"]
+            raise examples.error("Nothing reads these examples. Add `semantic` to `policies`.")
+        if semantic and not with_examples:
+            raise semantic[0].settings.error("This policy needs a route with `examples`.")
+        names = [each.route.name for each in self.routes]
+        for policy in semantic:
+            default = policy.settings.mapping().get("default")
+            if default is not None and (name := default.read(str | None)) not in (None, *names):
+                raise default.error(f"No route has this name. {suggest(name, names)}")
+
+
+def read_description(path: str | os.PathLike[str]) -> RouterDescription:
+    """Read a YAML file. A mistake raises `ConfigError`. Paths start from the file's folder."""
+    return RouterDescription(read_file(path), Path(path).parent)
+
+
+def parse_description(
+    mapping: Any, where: str = "the description", folder: str | os.PathLike[str] = "."
+) -> RouterDescription:
+    """Read a description that is already data. Errors name `where`; paths start from `folder`."""
+    return RouterDescription(from_data(mapping, where), Path(folder))
+
+
+def _check_version(root: Entry) -> None:
+    """Checked first: a later version's other keys would only confuse."""
+    version = root.mapping().get("version")
+    if version is not None and str(version.content) not in (f"{VERSION}", f"{VERSION}.0"):
+        raise version.error(
+            f"Unknown version. This release reads `version: {VERSION}`; "
+            "a later one needs a newer langchain-routing."
+        )

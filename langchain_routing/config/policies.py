@@ -1,0 +1,63 @@
+"""The `policies` of a description. Their names and settings are those of the classes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic.alias_generators import to_snake
+
+from langchain_routing import policies
+from langchain_routing.config.embedders import EmbedderByName, build_embedder
+from langchain_routing.config.entry import Entry
+from langchain_routing.config.errors import shown_name
+from langchain_routing.config.keywords import construct, parameters, read_keywords
+from langchain_routing.core.errors import suggest
+from langchain_routing.policies import Policy
+
+SEMANTIC = "semantic"
+
+
+@dataclass(frozen=True)
+class DescribedPolicy:
+    """A policy's name, such as `in_region`, and its settings."""
+
+    name: str
+    settings: Entry
+
+    def build(self, folder: Path, by_name: EmbedderByName | None) -> Policy:
+        cls: type[Policy] = getattr(policies, _class_names()[self.name])
+        if self.name != SEMANTIC:
+            return construct(cls, self.settings)
+        from langchain_routing.semantic import SemanticSettings  # Loads NumPy.
+
+        types = parameters(SemanticSettings) | parameters(cls)
+        entries = self.settings.mapping(types)
+        embeddings = entries.pop("embeddings", None)
+        keywords = read_keywords(entries, types)
+        if embeddings is not None:
+            keywords["embeddings"] = build_embedder(embeddings, folder, by_name)
+        with self.settings.blamed():
+            return cls(**keywords)
+
+
+def read_policies(listed: Entry) -> list[DescribedPolicy]:
+    """Read a list whose items are a name, or `name: settings`."""
+    return [_read_policy(entry) for entry in listed.items()]
+
+
+def _read_policy(entry: Entry) -> DescribedPolicy:
+    if not entry.is_mapping:
+        name, settings = entry.read(str), Entry(None, entry.place)
+    elif len(entry.content) == 1:
+        [(name, settings)] = entry.content.items()
+    else:
+        raise entry.error("Each item names one policy. Indent its settings under its name.")
+    if name not in _class_names():
+        shown = "..." if entry.variables() and not entry.is_mapping else shown_name(name)
+        raise entry.error(f"Unknown policy {shown!r}. {suggest(to_snake(shown), _class_names())}")
+    return DescribedPolicy(name, settings)
+
+
+def _class_names() -> dict[str, str]:
+    return {
+        to_snake(name): name for name in policies.__all__ if name not in ("Policy", "RouterInfo")
+    }

@@ -1,0 +1,71 @@
+"""The `routes` of a description."""
+
+from dataclasses import dataclass, replace
+
+from langchain_routing.config.entry import Entry
+from langchain_routing.config.keywords import parameters, read_keywords
+from langchain_routing.core.route import Route, named_routes
+
+_COMMON_CLIENT_SETTINGS = ("api_key", "base_url", "max_retries", "temperature", "max_tokens")
+
+
+@dataclass(frozen=True)
+class DescribedRoute:
+    """A route whose model is still a string. `client` is read only when a client is built."""
+
+    route: Route
+    entry: Entry
+    client: Entry
+
+
+def read_routes(listed: Entry) -> list[DescribedRoute]:
+    """Read the routes. One with no name takes its model's, numbered if that is taken."""
+    described = [_read_route(entry) for entry in listed.items()]
+    if not described:
+        raise listed.error("Give at least one route.")
+    names: set[str] = set()
+    for each in filter(_is_named, described):
+        if each.route.name in names:
+            raise each.entry.content["name"].error("Duplicate route name: each needs its own.")
+        names.add(each.route.name)
+    routes = named_routes(
+        [each.route if _is_named(each) else each for each in described],
+        lambda each: each if isinstance(each, Route) else each.route,
+    )
+    return [replace(each, route=route) for each, route in zip(described, routes, strict=True)]
+
+
+def _is_named(described: DescribedRoute) -> bool:
+    return described.entry.is_mapping and "name" in described.entry.content
+
+
+def _read_route(entry: Entry) -> DescribedRoute:
+    types = {**parameters(Route), "model": str}
+    if entry.is_mapping:
+        for key in entry.content.keys() & _COMMON_CLIENT_SETTINGS:
+            raise entry.content[key].error("A client's own settings go under `client:`.")
+    entries = entry.mapping([*types, "client"]) if entry.is_mapping else {"model": entry}
+    if "model" not in entries or entries["model"].is_null:
+        raise entry.error("The route needs a `model`.")
+    client = entries.pop("client", Entry(None, entry.place))
+    client.mapping()
+    examples = [_example(item) for item in entries.pop("examples", Entry([], entry.place)).items()]
+    keywords = read_keywords(entries, types)
+    with entry.blamed():
+        route = Route(**{"name": keywords["model"], "examples": examples, **keywords})
+    return DescribedRoute(route, entry, client)
+
+
+def _example(entry: Entry) -> str:
+    """Return an example as it was typed. `${HOME}` is part of a prompt here, not a variable."""
+    text = entry.content
+    if entry.is_mapping and len(text) == 1:
+        # YAML reads `- translate: good morning` as a mapping.
+        [(before, after)] = text.items()
+        if isinstance(after.content, str):
+            text = f"{before}: {after.content}".rstrip()
+    if not isinstance(text, str):
+        raise entry.error("An example is a text, but this was read as other data. Quote it.")
+    if not text.strip():
+        raise entry.error("The example is blank. If it starts with `#`, quote it.")
+    return text

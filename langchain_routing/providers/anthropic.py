@@ -36,12 +36,12 @@ _SIGNS = Signs(
     codes={
         "billing_error": FailureKind.BILLING,
         "enforced_spend_limit_reached": FailureKind.BILLING,
+        "request_too_large": FailureKind.CONTEXT_OVERFLOW,
     },
     statuses={
         "authentication_error": 401,
         "permission_error": 403,
         "not_found_error": 404,
-        "request_too_large": 413,
         "rate_limit_error": 429,
         "api_error": 500,
         "timeout_error": 504,

@@ -6,8 +6,9 @@ from typing import Any, ClassVar
 
 from langchain_routing.core.failures import FailureKind
 from langchain_routing.providers import anthropic, private
+from langchain_routing.providers.base import Options
 from langchain_routing.providers.history import HistoryRules
-from langchain_routing.providers.known import KnownProvider, names
+from langchain_routing.providers.known import KnownProvider, names, without
 from langchain_routing.providers.lineage import lineage
 from langchain_routing.providers.reports import (
     START,
@@ -46,6 +47,12 @@ _SIGNS = Signs(
         "Received unsupported stream event": FailureKind.OUTAGE,
     },
 )
+_CONVERSE_ONLY = (
+    *("additional_model_request_fields", "additional_model_response_field_paths"),
+    *("guardrail_config", "inference_config", "performance_config", "reasoning_effort"),
+    *("request_metadata", "service_tier"),
+)
+_INVOKE_ONLY = ("thinking", "top_k")
 _STREAM_ERROR = re.compile(r"Received AWS exception (\w+):")
 
 
@@ -53,10 +60,8 @@ class Bedrock(KnownProvider):
     model_class = "langchain_aws.ChatBedrockConverse"
     signs = _SIGNS
     refusal_reasons = names("guardrail_intervened content_filtered")
-    options = names(
-        "additional_model_request_fields additional_model_response_field_paths cache_control"
-        " guardrail_config inference_config max_tokens output_config performance_config"
-        " reasoning_effort request_metadata service_tier stop strict temperature top_p"
+    options = names("cache_control max_tokens output_config stop strict temperature top_p").union(
+        _CONVERSE_ONLY
     )
     option_checks: ClassVar = {
         "output_config": lambda value: mapping(value).keys().isdisjoint({"format", "task_budget"}),
@@ -118,7 +123,10 @@ class BedrockInvoke(Bedrock):
     """Call keywords go into the model's own request body."""
 
     model_class = "langchain_aws.ChatBedrock"
-    options = Bedrock.options | names("thinking top_k")
+    options = Bedrock.options.union(_INVOKE_ONLY)
+
+    def _finish_options(self, model: Any, options: Options) -> Options:
+        return without(options, _INVOKE_ONLY if model.beta_use_converse_api else _CONVERSE_ONLY)
 
     def _spell_choice(self, choice: Any) -> Any:
         return anthropic.spell_choice(choice) if choice == "none" else super()._spell_choice(choice)

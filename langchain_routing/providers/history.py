@@ -40,6 +40,7 @@ def adapt(messages: list[BaseMessage], rules: HistoryRules, is_own: IsOwn) -> li
     changes: dict[int, BaseMessage | None] = {}
     renamed, stateful, checks_ids = adapter.renamed, rules.stateful, rules.call_id is not None
     message: Any
+    adapted: BaseMessage | None
     # This loop runs on every attempt, so plain text must leave it without a call.
     for position, message in enumerate(messages):
         fields = message.__dict__

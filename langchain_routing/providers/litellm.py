@@ -1,7 +1,11 @@
 """LiteLLM: its exceptions, from a Router or from ChatLiteLLM, and that chat model."""
 
 import re
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, closing, nullcontext
 from typing import Any
+
+from langchain_core.exceptions import IncompleteStreamError
 
 from langchain_routing.core.failures import Failure, FailureKind
 from langchain_routing.providers import openai
@@ -74,9 +78,54 @@ class LiteLLM(KnownProvider):
         if not keep_retries:
             copy.max_retries = 1  # It counts attempts.
             copy.model_kwargs = {**copy.model_kwargs, "max_retries": 0, "num_retries": 0}
+        copy.client = _CheckedClient(copy.client, copy.require_finish_signal)
 
     def _spell_choice(self, choice: Any) -> Any:
         return openai.spell_choice(choice)
+
+
+class _CheckedClient:
+    """LiteLLM as ChatLiteLLM calls it, with streams that close and that fail when empty."""
+
+    def __init__(self, client: Any, cuts_fail: bool) -> None:
+        self._client = client
+        self._cuts_fail = cuts_fail
+
+    def completion(self, **request: Any) -> Any:
+        reply = self._client.completion(**request)
+        return self._checked(reply) if _is_stream(reply) else reply
+
+    async def acompletion(self, **request: Any) -> Any:
+        reply = await self._client.acompletion(**request)
+        return self._achecked(reply) if _is_stream(reply) else reply
+
+    def _checked(self, stream: Any) -> Iterator[Any]:
+        # Older releases of LiteLLM can only close an async stream.
+        with closing(stream) if hasattr(stream, "close") else nullcontext():
+            for position, chunk in enumerate(stream):
+                if position == 0:
+                    self._check_first(stream, chunk)
+                yield chunk
+
+    async def _achecked(self, stream: Any) -> AsyncIterator[Any]:
+        async with aclosing(stream):
+            first = True
+            async for chunk in stream:
+                if first:
+                    self._check_first(stream, chunk)
+                    first = False
+                yield chunk
+
+    def _check_first(self, stream: Any, chunk: Any) -> None:
+        """LiteLLM makes up a "stop" for a stream that held nothing, or held a web page."""
+        finished = any(choice.finish_reason for choice in chunk.choices)
+        received = stream.received_finish_reason or stream.intermittent_finish_reason
+        if self._cuts_fail and finished and not received:
+            raise IncompleteStreamError("The stream ended before any output.")
+
+
+def _is_stream(reply: object) -> bool:
+    return "litellm.CustomStreamWrapper" in lineage(reply)
 
 
 def _provider_codes(error: BaseException) -> list[object]:

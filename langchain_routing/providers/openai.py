@@ -78,6 +78,7 @@ _SIGNS = Signs(
     openings={
         "Unexpected response type from OpenAI-compatible": FailureKind.OUTAGE,
         "Received response with null value for": FailureKind.OUTAGE,
+        "Azure has not provided the response due to a content filter": FailureKind.REFUSAL,
         "Response resp_": FailureKind.OUTAGE,
     },
 )
@@ -91,6 +92,7 @@ _BUILT_IN_TOOLS = names(
     "apply_patch code_interpreter computer computer_use_preview file_search image_generation"
     " mcp tool_search web_search web_search_preview"
 )
+_O_SERIES = re.compile(r"o\d")
 # Gateways pass Anthropic's cache markers on to these.
 _TAKES_CACHE_CONTROL = re.compile(r"claude|anthropic/|google/|qwen/")
 
@@ -192,7 +194,8 @@ class OpenAI(KnownProvider):
             options = without(options, _CHAT_ONLY)
         reasoning = options.get("reasoning") or model.reasoning or {}
         effort = options.get("reasoning_effort") or reasoning.get("effort", model.reasoning_effort)
-        if has_fixed_sampling(model) and effort != "none":
+        fixed = has_fixed_sampling(model) or _O_SERIES.match(model.model_name or "")
+        if fixed and effort != "none":
             options = without(options, SAMPLING)
         return options
 

@@ -43,15 +43,17 @@ def ollama_client_with_timeout(client: T, timeout: float) -> T:
 
 
 def boto_client(client: Any, *, keep_retries: bool, read_timeout: float | None) -> Any:
-    """A copy with the same credentials and hooks, and unless it gets a timeout, the same pool."""
+    """A copy with the same credentials, hooks and connection pool."""
     copy = shallow_copy(client)
     endpoint = copy._endpoint = shallow_copy(client._endpoint)
     if not keep_retries:
         endpoint._needs_retry = lambda *args, **kwargs: False
     if read_timeout is not None:
-        session = endpoint.http_session = shallow_copy(endpoint.http_session)
-        session._timeout = read_timeout
-        session._manager = type(session._manager)(**session._get_pool_manager_kwargs())
-        session._manager.pool_classes_by_scheme = session._pool_classes_by_scheme
-        session._proxy_managers = {}
+        make_request = endpoint.make_request
+
+        def with_timeout(operation: Any, request: dict[str, Any]) -> Any:
+            request["context"].setdefault("read_timeout", read_timeout)
+            return make_request(operation, request)
+
+        endpoint.make_request = with_timeout
     return copy

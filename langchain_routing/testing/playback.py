@@ -2,6 +2,7 @@
 
 import json
 import math
+from contextlib import suppress
 from http.client import responses
 from itertools import chain, cycle, islice
 from typing import Any
@@ -12,6 +13,7 @@ from langchain_routing.testing.dialects import Rejected, dialect_for
 from langchain_routing.testing.server import Connection
 from langchain_routing.testing.steps import Fault, ReceivedRequest, Reply
 
+_MALFORMED = (AttributeError, LookupError, TypeError)
 _KEEP_ALIVE_INTERVAL = 0.02
 # Some clients drop what they have not read yet when a reset arrives.
 _TIME_TO_READ = 0.03
@@ -39,7 +41,7 @@ class Playback:
             answer = make_answer(reply, self._dialect.prompt(), self._name)
         except Rejected as error:
             return self._error(Fault.status(400, code=error.code, message=str(error)))
-        except (AttributeError, LookupError, TypeError) as error:
+        except _MALFORMED as error:
             return self._error(Fault.status(400, message=f"Malformed request: {error!r}."))
         if self._streamed:
             await self._stream(answer, reply.delay, reply.chunk_delay)
@@ -63,7 +65,7 @@ class Playback:
             case "keep_alive" | "empty_chunks":
                 await self._send_nothing_for_ever(fault)
             case "cut" | "disconnect" | "stall" | "stream_error" if self._streamed:
-                await self._break_stream(fault, text or greeting(self._name))
+                await self._break_stream(fault, text or self._plausible_text())
             case "cut" | "stall":
                 self._begin()
                 body = json.dumps(self._dialect.whole(Answer(greeting(self._name)))).encode()
@@ -109,6 +111,12 @@ class Playback:
             else:
                 self._out.send(self._dialect.text(""))
             await self._out.pause(_KEEP_ALIVE_INTERVAL)
+
+    def _plausible_text(self) -> str:
+        with suppress(Rejected, *_MALFORMED):
+            if text := make_answer(Reply(), self._dialect.prompt(), self._name).text:
+                return text
+        return greeting(self._name)
 
     def _begin(self) -> None:
         self._out.begin("text/event-stream" if self._streamed else "application/json")

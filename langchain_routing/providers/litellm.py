@@ -45,6 +45,11 @@ _KINDS = {
 _CODE = re.compile(r"""["'](?:code|type|reason|error_code)["']: ?["'](\w+)["']""")
 _MAX_DEPTH = 10
 _SDK_RETRIES = 2
+_RECEIVED_FINISH = (
+    "received_finish_reason",
+    "intermittent_finish_reason",
+    "received_any_finish_reason",
+)
 
 
 class LiteLLM(KnownProvider):
@@ -85,7 +90,7 @@ class LiteLLM(KnownProvider):
 
 
 class _CheckedClient:
-    """LiteLLM as ChatLiteLLM calls it, with streams that close and that fail when empty."""
+    """LiteLLM as ChatLiteLLM calls it, with streams that close and that fail when cut."""
 
     def __init__(self, client: Any, cuts_fail: bool) -> None:
         self._client = client
@@ -102,26 +107,21 @@ class _CheckedClient:
     def _checked(self, stream: Any) -> Iterator[Any]:
         # Older releases of LiteLLM can only close an async stream.
         with closing(stream) if hasattr(stream, "close") else nullcontext():
-            for position, chunk in enumerate(stream):
-                if position == 0:
-                    self._check_first(stream, chunk)
+            for chunk in stream:
+                self._check(stream, chunk)
                 yield chunk
 
     async def _achecked(self, stream: Any) -> AsyncIterator[Any]:
         async with aclosing(stream):
-            first = True
             async for chunk in stream:
-                if first:
-                    self._check_first(stream, chunk)
-                    first = False
+                self._check(stream, chunk)
                 yield chunk
 
-    def _check_first(self, stream: Any, chunk: Any) -> None:
-        """LiteLLM makes up a "stop" for a stream that held nothing, or held a web page."""
-        finished = any(choice.finish_reason for choice in chunk.choices)
-        received = stream.received_finish_reason or stream.intermittent_finish_reason
-        if self._cuts_fail and finished and not received:
-            raise IncompleteStreamError("The stream ended before any output.")
+    def _check(self, stream: Any, chunk: Any) -> None:
+        """LiteLLM makes up a "stop" for an empty stream, and older releases for a cut one too."""
+        finished = self._cuts_fail and any(choice.finish_reason for choice in chunk.choices)
+        if finished and not any(getattr(stream, name, None) for name in _RECEIVED_FINISH):
+            raise IncompleteStreamError("The stream ended without a finish reason.")
 
 
 def _is_stream(reply: object) -> bool:

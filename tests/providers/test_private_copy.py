@@ -11,7 +11,7 @@ from langchain_core.exceptions import IncompleteStreamError
 from langchain_core.language_models import FakeListChatModel
 
 from langchain_routing.providers import bedrock, classify, ollama, provider_for
-from langchain_routing.testing import Fault
+from langchain_routing.testing import Fault, Reply
 from tests.providers import clients
 from tests.providers.clients import EVERY_CLIENT, private
 
@@ -150,6 +150,16 @@ def test_a_cut_stream_raises_unless_told_not_to(server, client):
 def test_a_stream_can_report_usage(server, client):
     chunks = private(client(server), stream_usage=True).stream("hi")
     assert sum(c.usage_metadata["output_tokens"] for c in chunks if c.usage_metadata) == 3
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-4o-mini", "anthropic/claude-sonnet-4-5"])
+@pytest.mark.parametrize("reply", [Reply("Hi."), Reply(""), Reply(tool_calls=[("f", {"a": 1})])])
+async def test_a_finished_litellm_stream_is_not_taken_for_a_cut(server, name, reply):
+    server.default = reply
+    copy = private(clients.litellm(server).model_copy(update={"model": name}))
+    copy.api_base = server.url
+    for chunks in (list(copy.stream("hi")), [chunk async for chunk in copy.astream("hi")]):
+        assert any(chunk.response_metadata.get("finish_reason") for chunk in chunks)
 
 
 def test_a_server_that_rejects_stream_options_is_not_sent_them(server):

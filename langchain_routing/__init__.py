@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from langchain_routing.quality.cascade import CascadeChatModel
     from langchain_routing.quality.ensemble import EnsembleChatModel
     from langchain_routing.semantic import EmbeddingsAdapter, LocalEmbeddings
+    from langchain_routing.stores.memory import MemoryStore
+    from langchain_routing.stores.redis.store import RedisStore
 
 # Imported on first use, so that failover alone loads no NumPy and starts quickly.
 _LAZY = {
@@ -37,6 +39,8 @@ _LAZY = {
     "EnsembleChatModel": "quality.ensemble",
     "EmbeddingsAdapter": "semantic",
     "LocalEmbeddings": "semantic",
+    "MemoryStore": "stores.memory",
+    "RedisStore": "stores.redis.store",
     "SemanticRoutingChatModel": "chat.semantic",
 }
 
@@ -52,9 +56,11 @@ __all__ = [
     "FailoverChatModel",
     "FailureKind",
     "LocalEmbeddings",
+    "MemoryStore",
     "NoQuorumError",
     "NoRouteError",
     "OrderedFailoverChatModel",
+    "RedisStore",
     "Route",
     "RoutingChatModel",
     "RoutingContext",

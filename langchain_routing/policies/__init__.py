@@ -1,5 +1,38 @@
 """Policies narrow or reorder a request's routes. They apply from left to right."""
 
-from langchain_routing.policies.base import Policy
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Policy"]
+from langchain_routing.policies.base import Policy, RouterInfo
+from langchain_routing.policies.capable import Capable
+from langchain_routing.policies.cheapest import Cheapest
+from langchain_routing.policies.fastest import Fastest
+from langchain_routing.policies.region import InRegion
+from langchain_routing.policies.sticky import Sticky
+from langchain_routing.policies.weighted import Weighted
+
+if TYPE_CHECKING:
+    from langchain_routing.policies.semantic import Semantic
+
+__all__ = [
+    "Capable",
+    "Cheapest",
+    "Fastest",
+    "InRegion",
+    "Policy",
+    "RouterInfo",
+    "Semantic",
+    "Sticky",
+    "Weighted",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, since it loads NumPy.
+    if name != "Semantic":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return import_module(f"{__name__}.semantic").Semantic
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

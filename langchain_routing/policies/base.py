@@ -46,3 +46,11 @@ class Policy:
 
     def close(self) -> None:
         """Release what the policy holds. Called when its router closes."""
+
+
+def to_front(routes: Sequence[Route], name: str | None) -> Sequence[Route]:
+    """Return `routes` with the one called `name` first, if it is among them."""
+    for position, route in enumerate(routes if name else ()):
+        if route.name == name:
+            return [route, *routes[:position], *routes[position + 1 :]]
+    return routes

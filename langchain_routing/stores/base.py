@@ -1,12 +1,23 @@
 """What a router asks of a store."""
 
 from abc import ABC, abstractmethod
+from hashlib import sha256
+from typing import Protocol
 
 from langchain_routing.core.circuits import Circuits
 
 
+class Sharing(Protocol):
+    """A store's work for one router, which ends when that router closes."""
+
+    def close(self) -> None: ...
+
+
 class Store(ABC):
-    """Keeps session pins, and may share circuits. `scope` tells one router from another."""
+    """Keeps session pins, and may share circuits. `scope` tells one router from another.
+
+    A store that waits on I/O overrides the async twins too.
+    """
 
     @abstractmethod
     def get_pin(self, scope: str, session_id: str) -> str | None:
@@ -20,5 +31,23 @@ class Store(ABC):
     def clear_pin(self, scope: str, session_id: str) -> None:
         """Forget the session's pin."""
 
-    def share_circuits(self, scope: str, routes: list[str], circuits: Circuits) -> None:  # noqa: B027
+    async def aget_pin(self, scope: str, session_id: str) -> str | None:
+        """The async twin of `get_pin`."""
+        return self.get_pin(scope, session_id)
+
+    async def aset_pin(self, scope: str, session_id: str, route: str, ttl: float) -> None:
+        """The async twin of `set_pin`."""
+        self.set_pin(scope, session_id, route, ttl)
+
+    async def aclear_pin(self, scope: str, session_id: str) -> None:
+        """The async twin of `clear_pin`."""
+        self.clear_pin(scope, session_id)
+
+    def share_circuits(self, scope: str, routes: list[str], circuits: Circuits) -> Sharing | None:
         """Keep `circuits` in step with other replicas. A local store has nothing to do."""
+        return None
+
+
+def digest(text: str) -> str:
+    """Return a stand-in of fixed size for a name or an id."""
+    return sha256(text.encode(errors="surrogatepass")).hexdigest()[:32]

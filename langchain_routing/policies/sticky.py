@@ -1,0 +1,75 @@
+"""Keeps a session on the route that last answered it."""
+
+from collections.abc import Sequence
+from copy import copy
+from threading import Lock
+from typing import Self
+from weakref import WeakValueDictionary
+
+from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.core.context import RoutingContext
+from langchain_routing.core.route import Route
+from langchain_routing.core.settings import Seconds, Settings
+from langchain_routing.policies.base import Policy, RouterInfo, to_front
+from langchain_routing.stores.base import Store
+from langchain_routing.stores.memory import MemoryStore
+
+
+class _StickySettings(Settings, title="Sticky"):
+    ttl: Seconds
+
+
+class Sticky(Policy):
+    """Puts first the route that last completed a response for the request's session.
+
+    The session is `session_id`, or else `thread_id`, in the call's `configurable`. A pin expires
+    after `ttl` idle seconds. List it last, since a later policy may reorder the routes again.
+    """
+
+    def __init__(self, ttl: float = 3600.0) -> None:
+        self.ttl = _StickySettings(ttl=ttl).ttl
+        self._store: Store = MemoryStore()
+        self._scope = ""
+        # Where each router that was given this policy keeps its pins, for `clear`.
+        self._homes = WeakValueDictionary({(id(self._store), self._scope): self._store})
+        self._lock = Lock()
+
+    def attach(self, router: RouterInfo) -> Self:
+        attached = copy(self)
+        attached._store = store = MemoryStore() if router.store is None else router.store
+        attached._scope = router.scope
+        with self._lock:
+            self._homes[id(store), router.scope] = store
+        return attached
+
+    def apply(self, routes: Sequence[Route], context: RoutingContext) -> Sequence[Route]:
+        if context.session_id is None:
+            return routes
+        return to_front(routes, self._store.get_pin(self._scope, context.session_id))
+
+    async def aapply(self, routes: Sequence[Route], context: RoutingContext) -> Sequence[Route]:
+        if context.session_id is None:
+            return routes
+        return to_front(routes, await self._store.aget_pin(self._scope, context.session_id))
+
+    def observe(self, attempt: FailoverAttempt, context: RoutingContext) -> None:
+        if context.session_id is not None and attempt.outcome == "completed":
+            self._store.set_pin(self._scope, context.session_id, attempt.route, self.ttl)
+
+    async def aobserve(self, attempt: FailoverAttempt, context: RoutingContext) -> None:
+        if context.session_id is not None and attempt.outcome == "completed":
+            await self._store.aset_pin(self._scope, context.session_id, attempt.route, self.ttl)
+
+    def clear(self, session_id: object) -> None:
+        """Forget the session's pin, in every router that was given this policy."""
+        for scope, store in self._all_homes():
+            store.clear_pin(scope, str(session_id))
+
+    async def aclear(self, session_id: object) -> None:
+        """The async twin of `clear`."""
+        for scope, store in self._all_homes():
+            await store.aclear_pin(scope, str(session_id))
+
+    def _all_homes(self) -> list[tuple[str, Store]]:
+        with self._lock:
+            return [(scope, store) for (_, scope), store in self._homes.items()]

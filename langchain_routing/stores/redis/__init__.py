@@ -1,0 +1,1 @@
+"""Pins and open circuits that replicas share through Redis."""

@@ -1,0 +1,44 @@
+"""Keeps one router's circuits in step with its replicas'."""
+
+from langchain_routing.core.circuits import Circuits, RouteHealth
+from langchain_routing.stores.redis.layout import decode_circuit, encode_circuit
+from langchain_routing.stores.redis.link import Link, Watch
+
+# Long enough for every replica to poll. One that misses it probes the route for itself.
+CLOSED_TTL = 10.0
+
+
+class SharedCircuits:
+    """Publishes each opening and closing, and adopts the others'. It lives as `circuits` does."""
+
+    def __init__(self, link: Link, keys: dict[str, str], circuits: Circuits) -> None:
+        self._link = link
+        self._keys = keys
+        self._routes = {key: route for route, key in keys.items()}
+        self._circuits = circuits
+        self._published: dict[str, bytes] = {}
+        self._is_closed = False
+        self._watch = Watch(dict.fromkeys(self._routes), self._adopt)
+        circuits.listeners.append(self._publish)
+        link.watch(self._watch)
+
+    def close(self) -> None:
+        self._is_closed = True
+        self._link.unwatch(self._watch)
+
+    def _publish(self, route: str, health: RouteHealth) -> None:
+        if not self._is_closed:
+            key = self._keys[route]
+            value = self._published[key] = encode_circuit(health)
+            self._link.write(
+                key, value, CLOSED_TTL if health.state == "closed" else health.retry_in
+            )
+
+    def _adopt(self, key: str, value: bytes, ttl: float) -> None:
+        try:
+            health = decode_circuit(value, ttl)
+        except ValueError:
+            self._link.found_garbage()
+            return
+        if ttl > 0 and value != self._published.get(key):
+            self._circuits.adopt(self._routes[key], health)

@@ -1,0 +1,49 @@
+"""The round trips to Redis."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import ceil
+from time import monotonic
+from typing import Any, NamedTuple
+
+
+class Write(NamedTuple):
+    """A value, and when it expires by `monotonic`. Once expired, it deletes its key."""
+
+    value: bytes
+    expires_at: float
+
+
+def exchange(
+    client: Any, writes: Mapping[str, Write], reads: Sequence[str], polls: Sequence[Sequence[str]]
+) -> tuple[dict[str, bytes | None], list[list[bytes | None]]]:
+    """Write, then read. Returns the values of `reads`, and of each group of keys in `polls`."""
+    commands: list[tuple[Any, ...]] = []
+    for key, (value, expires_at) in writes.items():
+        left = ceil((expires_at - monotonic()) * 1000)
+        commands.append(("SET", key, value, "PX", left) if left > 0 else ("DEL", key))
+    commands += [("GET", key) for key in reads]
+    commands += [("MGET", *keys) for keys in polls]
+    replies = _send(client, commands)[len(writes) :]
+    return dict(zip(reads, replies, strict=False)), replies[len(reads) :]
+
+
+def seconds_left(client: Any, keys: Iterable[str]) -> list[float]:
+    """Return each key's time to live, which is negative if it is gone or never expires."""
+    return [reply / 1000 for reply in _send(client, [("PTTL", key) for key in keys])]
+
+
+def _send(client: Any, commands: Sequence[tuple[Any, ...]]) -> list[Any]:
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        # Bytes, even from a client with `decode_responses`.
+        pipeline.execute_command(*command, NEVER_DECODE=True)
+    return [_checked(reply) for reply in pipeline.execute(raise_on_error=False)]
+
+
+def _checked(reply: Any) -> Any:
+    if not isinstance(reply, Exception):
+        return reply
+    # A key of another type is garbage, like any unreadable value, and no outage.
+    if str(reply).startswith("WRONGTYPE"):
+        return b""
+    raise reply

@@ -1,0 +1,125 @@
+"""The store that replicas share."""
+
+import asyncio
+from concurrent.futures import wait
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from langchain_routing.core.circuits import Circuits
+from langchain_routing.core.settings import Seconds, Settings
+from langchain_routing.stores.base import Sharing, Store
+from langchain_routing.stores.memory import MemoryStore
+from langchain_routing.stores.redis import layout
+from langchain_routing.stores.redis.circuits import SharedCircuits
+from langchain_routing.stores.redis.clients import sync_client
+from langchain_routing.stores.redis.link import Link, Trip
+
+
+class _RedisSettings(Settings, title="RedisStore"):
+    namespace: Annotated[str, Field(min_length=1, strict=True)]
+    timeout: Seconds
+
+
+class RedisStore(Store):
+    """Shares pins and open circuits between replicas, and carries on locally without Redis.
+
+    Args:
+        redis: A URL, or a redis-py client, sync or async. Any of them serves every kind of call.
+        namespace: The start of every key.
+        timeout: The seconds that a request waits for a pin before Redis counts as down.
+    """
+
+    def __init__(
+        self, redis: Any, *, namespace: str = "langchain-routing", timeout: float = 0.25
+    ) -> None:
+        _RedisSettings(namespace=namespace, timeout=timeout)
+        self.namespace = namespace
+        self.timeout = timeout
+        client = sync_client(redis)
+        self._link = Link(client, client is not redis, timeout)
+        self._local = MemoryStore()
+
+    def get_pin(self, scope: str, session_id: str) -> str | None:
+        key = layout.pin_key(self.namespace, scope, session_id)
+        return self._pin(scope, session_id, key, self._wait(self._link.read(key)))
+
+    async def aget_pin(self, scope: str, session_id: str) -> str | None:
+        key = layout.pin_key(self.namespace, scope, session_id)
+        return self._pin(scope, session_id, key, await self._await(self._link.read(key)))
+
+    def set_pin(self, scope: str, session_id: str, route: str, ttl: float) -> None:
+        self._wait(self._write(scope, session_id, route, ttl))
+
+    async def aset_pin(self, scope: str, session_id: str, route: str, ttl: float) -> None:
+        await self._await(self._write(scope, session_id, route, ttl))
+
+    def clear_pin(self, scope: str, session_id: str) -> None:
+        self.set_pin(scope, session_id, "", 0)
+
+    async def aclear_pin(self, scope: str, session_id: str) -> None:
+        await self.aset_pin(scope, session_id, "", 0)
+
+    def share_circuits(self, scope: str, routes: list[str], circuits: Circuits) -> Sharing:
+        keys = {route: layout.circuit_key(self.namespace, scope, route) for route in routes}
+        return SharedCircuits(self._link, keys, circuits)
+
+    def close(self) -> None:
+        """Stop using Redis; routers carry on locally. A client that was passed in stays open."""
+        self._link.close()
+
+    async def aclose(self) -> None:
+        """The async twin of `close`."""
+        await asyncio.to_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.aclose()
+
+    def __repr__(self) -> str:
+        return f"<RedisStore {self.namespace!r}>"
+
+    def _write(self, scope: str, session_id: str, route: str, ttl: float) -> Trip | None:
+        self._local.set_pin(scope, session_id, route, ttl)
+        key = layout.pin_key(self.namespace, scope, session_id)
+        return self._link.write(key, layout.encode_pin(route, ttl), ttl)
+
+    def _pin(
+        self, scope: str, session_id: str, key: str, values: dict[str, bytes | None]
+    ) -> str | None:
+        """Redis decides where it gave a readable answer, and the local copy elsewhere."""
+        if key in values:
+            if (value := values[key]) is None:
+                self._local.clear_pin(scope, session_id)
+                return None
+            try:
+                self._local.set_pin(scope, session_id, *layout.decode_pin(value))
+            except ValueError:
+                self._link.found_garbage()
+        return self._local.get_pin(scope, session_id)
+
+    def _wait(self, trip: Trip | None) -> dict[str, bytes | None]:
+        if trip:
+            wait([trip], self.timeout)
+        return self._values(trip)
+
+    async def _await(self, trip: Trip | None) -> dict[str, bytes | None]:
+        if trip:
+            # Unlike a plain await, this never cancels the trip, which other requests share.
+            await asyncio.wait([asyncio.wrap_future(trip)], timeout=self.timeout)
+        return self._values(trip)
+
+    def _values(self, trip: Trip | None) -> dict[str, bytes | None]:
+        if trip and trip.done():
+            return trip.result()
+        if trip:
+            self._link.failed(f"no answer in {self.timeout:g} s")
+        return {}

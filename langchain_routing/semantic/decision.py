@@ -74,6 +74,12 @@ class Decision:
         """The cosine of each route's nearest example."""
         return {name: cosine for name, (_, cosine) in self._nearest().items()}
 
+    @property
+    def matches(self) -> list[str]:
+        """The routes whose nearest example reaches the threshold, the best first."""
+        cosines = self.similarities
+        return [name for name in self.scores if cosines[name] >= (self.threshold or 0)]
+
     def _nearest(self) -> dict[str, tuple[str, float]]:
         if self.evidence is None:
             return {}

@@ -2,14 +2,16 @@
 
 import logging
 import math
-import threading
-import time
-from collections.abc import Callable
 from concurrent.futures import CancelledError, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Lock
+from time import perf_counter
 from typing import Generic, TypeVar
 
-from langchain_routing.core.failures import FailureKind
+from langchain_routing.core.circuits import Circuits
+from langchain_routing.core.failures import Failure, FailureKind
+from langchain_routing.core.settings import CircuitBreaker
+from langchain_routing.providers import classify
 from langchain_routing.semantic.adapter import EmbeddingError
 from langchain_routing.semantic.decision import Reason
 from langchain_routing.semantic.waiting import Steps
@@ -18,11 +20,9 @@ T = TypeVar("T")
 logger = logging.getLogger("langchain_routing.semantic")
 
 TEXTS_PER_TIMEOUT = 128
-# A failure is two strikes and a timeout three: three failures in a row, or two timeouts.
-_STRIKES = {Reason.EMBEDDER_FAILED: 2, Reason.EMBEDDER_TIMEOUT: 3}
-_STRIKES_TO_PAUSE = 6
-_FIRST_PAUSE, _LONGEST_PAUSE = 5.0, 30.0
-_WRONG_SET_UP = {FailureKind.AUTH, FailureKind.NOT_FOUND, FailureKind.FORBIDDEN}
+_RAISED = {FailureKind.AUTH, FailureKind.NOT_FOUND, FailureKind.FORBIDDEN, FailureKind.CANCELLED}
+# A refused prompt is one request's trouble, but refused examples will be refused every time.
+_RAISED_FOR_EXAMPLES = {*_RAISED, FailureKind.BAD_REQUEST, FailureKind.CONTEXT_OVERFLOW}
 
 
 class UnavailableError(Exception):
@@ -34,88 +34,75 @@ class UnavailableError(Exception):
 
 @dataclass
 class Call(Generic[T]):
-    """A call in flight. Several requests may wait for it, and it is counted once."""
+    """A call in flight. Several requests may wait for it, and only the first reports on it."""
 
     future: Future[T]
+    started: float
     deadline: float | None
-    counted: bool = False
+    unreported: Lock = field(default_factory=Lock)
 
     @property
     def seconds_left(self) -> float | None:
-        return None if self.deadline is None else max(0.0, self.deadline - time.monotonic())
+        return None if self.deadline is None else max(0.0, self.deadline - perf_counter())
 
 
 class Guard:
-    """Gives each call a deadline, and leaves an embedder alone for a while once it seems dead."""
+    """Gives each call a deadline, and the embedder the same circuit breaker that a route has."""
 
-    def __init__(
-        self, name: str, timeout: float | None, clock: Callable[[], float] = time.monotonic
-    ) -> None:
-        self._name, self._timeout, self._clock = name, timeout, clock
-        self._lock = threading.Lock()
-        self._strikes = 0
-        self._pause = _FIRST_PAUSE
-        self._paused_until: float | None = None
+    def __init__(self, name: str, timeout: float | None) -> None:
+        self._name, self._timeout = name, timeout
+        self._circuits = Circuits(CircuitBreaker())
 
     def admit(self) -> None:
-        """Refuse a call during a pause. After one, let a single call through to find out."""
-        with self._lock:
-            if self._paused_until is None:
-                return
-            if self._clock() < self._paused_until:
-                raise UnavailableError(Reason.EMBEDDER_PAUSED)
-            self._pause = min(2 * self._pause, _LONGEST_PAUSE)
-            self._paused_until = self._clock() + self._pause
+        """Refuse a call while the circuit is open."""
+        if self._circuits.admit(self._name) is None:
+            raise UnavailableError(Reason.EMBEDDER_PAUSED)
 
     def watch(self, future: Future[T], texts: int) -> Call[T]:
         """Start the clock on a call that embeds this many texts."""
-        if self._timeout is None:
-            return Call(future, None)
-        return Call(future, time.monotonic() + self._timeout * math.ceil(texts / TEXTS_PER_TIMEOUT))
+        seconds = self._timeout and self._timeout * math.ceil(texts / TEXTS_PER_TIMEOUT)
+        now = perf_counter()
+        return Call(future, now, seconds and now + seconds)
 
     def result(self, call: Call[T], *, examples: bool = False) -> Steps[T]:
         """Wait for `call`. Raise `UnavailableError`, or a wrong set-up's own error."""
-        if not call.future.done():
-            yield call.future, call.seconds_left
-        if not call.future.done():
-            raise self._unavailable(call, Reason.EMBEDDER_TIMEOUT, "timed out")
+        try:
+            if not call.future.done():
+                yield call.future, call.seconds_left
+            if not call.future.done():
+                self._report(call, Failure(FailureKind.TIMEOUT), "no reply in time")
+                raise UnavailableError(Reason.EMBEDDER_TIMEOUT)
+            return self._outcome(call, _RAISED_FOR_EXAMPLES if examples else _RAISED)
+        finally:
+            self._circuits.release_probe(self._name)
+
+    def recovered(self) -> None:
+        """Close the circuit: the embedder has just answered."""
+        self._circuits.succeeded(self._name, perf_counter())
+
+    def _outcome(self, call: Call[T], raised: set[FailureKind]) -> T:
         try:
             result = call.future.result()
-        except CancelledError:  # The event loop that ran the call has shut down.
+        except (EmbeddingError, ImportError, CancelledError):
             raise
         except Exception as error:
-            kind = _kind(error)
-            refused = kind is FailureKind.BAD_REQUEST or kind is FailureKind.CONTEXT_OVERFLOW
-            # Refused examples will be refused again. A refused prompt is one request's trouble.
-            if kind in _WRONG_SET_UP or kind is FailureKind.CANCELLED or (refused and examples):
-                self._recover()
+            failure = classify(error)
+            if failure.kind in raised:
                 raise
-            problem = f"failed ({kind}: {type(error).__name__})"
-            raise self._unavailable(call, Reason.EMBEDDER_FAILED, problem, not refused) from None
-        self._recover()
+            self._report(call, failure, type(error).__name__)
+            raise UnavailableError(Reason.EMBEDDER_FAILED) from None
+        self._circuits.succeeded(self._name, call.started)
         return result
 
-    def _recover(self) -> None:
-        with self._lock:
-            self._strikes, self._pause, self._paused_until = 0, _FIRST_PAUSE, None
-
-    def _unavailable(
-        self, call: Call[T], reason: Reason, problem: str, unhealthy: bool = True
-    ) -> UnavailableError:
-        with self._lock:
-            if call.counted:
-                return UnavailableError(reason)
-            call.counted = True
-            self._strikes += _STRIKES[reason] * unhealthy
-            if unhealthy and self._strikes >= _STRIKES_TO_PAUSE:
-                self._paused_until = self._clock() + self._pause
-                problem += f" and is left alone for {self._pause:g} s"
-        logger.warning("The embedder %s %s, so the default route answers.", self._name, problem)
-        return UnavailableError(reason)
-
-
-def _kind(error: Exception) -> FailureKind:
-    if isinstance(error, EmbeddingError | ImportError | NotImplementedError):
-        return FailureKind.NOT_FOUND
-    status = getattr(error, "status_code", None)
-    return FailureKind.AUTH if status == 401 else FailureKind.OUTAGE
+    def _report(self, call: Call[T], failure: Failure, cause: str) -> None:
+        if not call.unreported.acquire(blocking=False):
+            return
+        self._circuits.failed(self._name, call.started, failure)
+        pause = self._circuits.health(self._name).retry_in
+        logger.warning(
+            "The embedder %s failed (%s: %s), so the default route answers%s.",
+            self._name,
+            failure.kind,
+            cause,
+            f" for the next {pause:.0f} s" if pause else "",
+        )

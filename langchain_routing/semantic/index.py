@@ -27,7 +27,7 @@ class Index:
         self._adapter, self._examples, self._fit = adapter, examples, fit
         # The local model can't hang, and its first download takes as long as it takes.
         self._is_local = type(adapter.embeddings) is LocalEmbeddings
-        self.guard = Guard(adapter.name, None if self._is_local else timeout)
+        self._guard = Guard(adapter.name, None if self._is_local else timeout)
         self._lock = threading.Lock()
         self._build: Call[Scorer] | None = None
         self._build_thread: int | None = None
@@ -40,7 +40,7 @@ class Index:
                 if patient:
                     yield build.future, None
                     return build.future.result()
-                return (yield from self.guard.result(build, examples=True))
+                return (yield from self._guard.result(build, examples=True))
             except CancelledError:
                 continue  # The event loop that began the build has shut down.
         return self.scorer
@@ -61,14 +61,14 @@ class Index:
     def _embed(self, prompts: list[str], loop: Loop) -> Steps[Vectors]:
         if self._is_local and loop is None:
             return self._adapter.embed(prompts)
-        self.guard.admit()
+        self._guard.admit()
         future: Future[Vectors]
         if loop and (self._is_local or self._adapter.is_async):
             future = asyncio.run_coroutine_threadsafe(self._adapter.aembed(prompts), loop)
         else:
             future = in_thread(lambda: self._adapter.embed(prompts))
         try:
-            return (yield from self.guard.result(self.guard.watch(future, len(prompts))))
+            return (yield from self._guard.result(self._guard.watch(future, len(prompts))))
         finally:
             future.cancel()
 
@@ -81,10 +81,10 @@ class Index:
             blocks_build = loop is None and self._build_thread == threading.get_ident()
             if not build or build.future.done() or build.seconds_left == 0 or blocks_build:
                 if not patient:
-                    self.guard.admit()
+                    self._guard.admit()
                 loop = loop if self._adapter.is_async else None
                 future = in_thread(lambda: self._run_build(loop))
-                build = self._build = self.guard.watch(future, len(self._examples))
+                build = self._build = self._guard.watch(future, len(self._examples))
                 self._build_thread = threading.get_ident() if loop else None
             return build
 
@@ -96,4 +96,5 @@ class Index:
             vectors = asyncio.run_coroutine_threadsafe(embedding, loop).result()
         # Kept even if every request has stopped waiting, so that a slow embedder gets there too.
         self.scorer = self._fit(vectors)
+        self._guard.recovered()
         return self.scorer

@@ -36,11 +36,17 @@ class SemanticMatcher:
     Args:
         routes: Routes with examples.
         default: The route for everything else. Its examples, if any, are prompts to leave alone.
+        others: The names of routes that are never matched, but that a conversation may be on.
         **settings: See `SemanticSettings`.
     """
 
     def __init__(
-        self, routes: Iterable[Route], default: Route | None = None, **settings: Any
+        self,
+        routes: Iterable[Route],
+        default: Route | None = None,
+        *,
+        others: Iterable[str] = (),
+        **settings: Any,
     ) -> None:
         self.settings = SemanticSettings(**settings)
         self.examples = Examples(list(routes), default)
@@ -48,7 +54,7 @@ class SemanticMatcher:
         if not isinstance(embeddings, EmbeddingsAdapter):
             embeddings = EmbeddingsAdapter(LocalEmbeddings() if embeddings is None else embeddings)
         self.adapter = embeddings
-        self._names = {*self.examples.names, *filter(None, [self.examples.default])}
+        self._names = {*self.examples.names, *filter(None, [self.examples.default]), *others}
         timeout = self.settings.embedding_timeout
         self._index = Index(self.adapter, self.examples.texts, self._fit, timeout)
 
@@ -127,6 +133,8 @@ class SemanticMatcher:
             for position, decision in enumerate(decisions)
             if decision.reason is Reason.BELOW_THRESHOLD
         }
+        if not histories:
+            return
         prompts = [prompt for earlier, _ in histories.values() for prompt in earlier]
         matches = yield from self._match(prompts, loop)
         for position, (earlier, recorded) in histories.items():

@@ -3,12 +3,13 @@
 from typing import Literal, Self
 
 from langchain_core.embeddings import Embeddings
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
+from langchain_routing.core.settings import Count, Seconds, Settings
 from langchain_routing.semantic.adapter import EmbeddingsAdapter
 
 
-class SemanticSettings(BaseModel):
+class SemanticSettings(Settings):
     """How prompts are matched to routes.
 
     Attributes:
@@ -21,16 +22,14 @@ class SemanticSettings(BaseModel):
         embedding_timeout: Seconds that a request waits for each 128 texts sent to the embedder.
     """
 
-    model_config = ConfigDict(
-        extra="forbid", arbitrary_types_allowed=True, hide_input_in_errors=True
+    embeddings: Embeddings | EmbeddingsAdapter | None = Field(
+        default=None, repr=False, exclude=True
     )
-
-    embeddings: Embeddings | EmbeddingsAdapter | None = Field(None, repr=False, exclude=True)
-    score_threshold: float | None = Field(None, allow_inf_nan=False)
-    top_k: int | None = Field(None, ge=1)
+    score_threshold: float | None = Field(default=None, allow_inf_nan=False, strict=True)
+    top_k: Count | None = None
     score_aggregation: Literal["mean", "sum"] | None = None
     last_message_only: bool = False
-    embedding_timeout: float | None = Field(5.0, gt=0, allow_inf_nan=False)
+    embedding_timeout: Seconds | None = 5.0
 
     @model_validator(mode="after")
     def _check_threshold(self) -> Self:

@@ -140,11 +140,11 @@ class OrderedPlan(Plan):
             retries = flight.retries if route.retries is None else route.retries
             deferred = self.defers_retries and not route.retry_first
             self._walk.failed(route, failure, 0 if deferred else retries)
-            if circuits and not self._is_self_inflicted(failure, attempt):
+            if circuits and not self.is_self_inflicted(failure, attempt):
                 circuits.failed(route.name, flight.started, failure)
         elif flight.lost:
             self._walk.put_back(route)
-        elif circuits and attempt.response_completed:
+        if circuits and attempt.response_completed:
             circuits.succeeded(route.name, flight.started)
         self._walk.ended(route)
         # A hedge that lost was cut short by chance, so its time says nothing.
@@ -156,7 +156,8 @@ class OrderedPlan(Plan):
             await self.driver.call(observe, attempt, self.context)
         await super().report(attempt, is_terminal)
 
-    def _is_self_inflicted(self, failure: Failure, attempt: FailoverAttempt) -> bool:
+    def is_self_inflicted(self, failure: Failure, attempt: FailoverAttempt) -> bool:
+        """Say whether this caller may have caused `failure`, which then opens no circuit."""
         if isinstance(attempt.exception, RoutingTimeoutError):
             return False
         return any(failure.kind in _SELF_INFLICTED.get(key, ()) for key in self.context.options)

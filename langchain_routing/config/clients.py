@@ -1,5 +1,6 @@
 """Builds a provider's chat model or embedder from `"provider:model"` and its settings."""
 
+import os
 from typing import Any
 
 from pydantic import AliasChoices
@@ -25,13 +26,17 @@ def build_client(kind: Kind, model: str, owner: Entry, client: Entry, keyless: b
     types = _settings(client_class(kind, _provider(kind, model, owner)))
     entries = client.mapping(types)
     if keyless:
-        entries = {name: entry for name, entry in entries.items() if not entry.variables()}
+        entries = {name: entry for name, entry in entries.items() if _is_set(entry)}
     keywords = read_keywords(entries, types)
     if keyless and "api_key" in types:
         keywords["api_key"] = "unused"
     factory = getattr(require(f"langchain.{kind}", "openai,anthropic"), _FACTORIES[kind])
     with owner.blamed(secrets=client):
         return factory(model, **keywords)
+
+
+def _is_set(entry: Entry) -> bool:
+    return all(map(os.environ.get, entry.variables()))
 
 
 def _provider(kind: Kind, model: str, owner: Entry) -> str:

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from langchain_routing import stores
 from langchain_routing.config.document import from_data, read_file
 from langchain_routing.config.embedders import EmbedderByName
 from langchain_routing.config.entry import Entry
@@ -16,6 +15,7 @@ from langchain_routing.core.errors import suggest
 from langchain_routing.core.route import Route
 from langchain_routing.core.settings import CircuitBreaker
 from langchain_routing.engine.ordered import OrderedSettings
+from langchain_routing.stores.redis.store import RedisStore
 
 VERSION = 1
 
@@ -65,7 +65,7 @@ class RouterDescription:
         if self.policies:
             settings["policies"] = [each.build(self._folder, embeddings) for each in self.policies]
         if store and not self._store.is_null:
-            settings["store"] = construct(stores.RedisStore, self._store)
+            settings["store"] = construct(RedisStore, self._store)
         return settings
 
     def blamed(self) -> AbstractContextManager[None]:

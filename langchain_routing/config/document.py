@@ -1,6 +1,7 @@
 """Turns a YAML file, or a mapping that someone else parsed, into entries. Both are bounded."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,9 @@ MAX_DEPTH = 32
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _VALUE_EVENTS: Any = (yaml.NodeEvent, yaml.CollectionEndEvent)
+_NUMBER_SIGN = re.compile(r" #\d")
 _TEXT_TAG = "tag:yaml.org,2002:str"
+_TOO_DEEP = f"The description is nested more than {MAX_DEPTH} deep."
 _QUOTE = "Put quotes around a text that holds `: ` or starts with punctuation."
 
 
@@ -32,10 +35,11 @@ def read_file(path: str | os.PathLike[str]) -> Entry:
         raise place.error(f"The file is larger than {MAX_BYTES:,} bytes.")
     # A parser's own message shows the line, which may hold a key.
     try:
-        events = _without_aliases(yaml.parse(data, _PARSER), place)
+        text = yaml.reader.Reader(data).prefix(len(data)).strip("\ufeff\0")
+        events = _without_aliases(_parsed(text, place), place)
         roots = [_entry(event, events, place._replace(line=_line(event))) for event in events]
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, data, place) from None
+        raise _syntax_error(error, text, place) from None
     except yaml.reader.ReaderError as error:
         place = place._replace(line=data.count(b"\n", 0, error.position) + 1)
         raise place.error(f"This is not plain text ({error.reason}). Save it as UTF-8.") from None
@@ -72,7 +76,7 @@ class _Budget:
         self.values += 1
         self.characters += len(value) if isinstance(value, str) else 0
         if depth > MAX_DEPTH:
-            raise place.error(f"The description is nested more than {MAX_DEPTH} deep.")
+            raise place.error(_TOO_DEEP)
         if self.values > MAX_VALUES or self.characters > MAX_BYTES:
             raise place.error(
                 f"With its aliases written out, the description is larger than "
@@ -80,15 +84,29 @@ class _Budget:
             )
 
 
+def _parsed(text: str, file: Place) -> Iterator[Any]:
+    """Yield the events of values, and refuse a text that a comment has plainly cut short."""
+    lines = text.splitlines()
+    events: Iterable[Any] = yaml.parse(text, _PARSER)
+    for event in events:
+        if getattr(event, "value", None) and not event.style:
+            end = event.end_mark
+            if _NUMBER_SIGN.match(lines[end.line], end.column):
+                raise file._replace(line=end.line + 1).error(
+                    "YAML reads ` #` as the start of a comment. "
+                    "Quote the text, or put a space after a comment's `#`."
+                )
+        if isinstance(event, _VALUE_EVENTS):
+            yield event
+
+
 def _without_aliases(events: Iterable[Any], file: Place) -> Iterator[Any]:
-    """Yield the events of values, with an anchor's events in place of each alias to it."""
+    """Yield the events, with an anchor's events in place of each alias to it."""
     budget = _Budget()
     seen: list[Any] = []
     anchors: dict[str | None, slice] = {}
     unfinished: list[tuple[str | None, int]] = []
     for parsed in events:
-        if not isinstance(parsed, _VALUE_EVENTS):
-            continue
         place = file._replace(line=_line(parsed))
         is_alias = isinstance(parsed, yaml.AliasEvent)
         if is_alias and parsed.anchor not in anchors:
@@ -108,9 +126,9 @@ def _entry(event: Any, events: Iterator[Any], place: Place) -> Entry:
     if event.tag not in (None, _TEXT_TAG):
         raise place.error(f"YAML's `!` tags are not allowed. {_QUOTE}")
     if isinstance(event, yaml.ScalarEvent):
-        return Entry(event.value, place, unquoted=not (event.style or event.tag))
+        return Entry(event.value, place, event.style or event.tag or "")
     if isinstance(event, yaml.MappingStartEvent):
-        return Entry(_pairs(events, place), place)
+        return Entry(_pairs(events, place), place, "{" if event.flow_style else "")
     items = enumerate(_children(events))
     return Entry([_entry(item, events, place.inside(i, _line(item))) for i, item in items], place)
 
@@ -140,11 +158,13 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _syntax_error(error: Any, data: bytes, file: Place) -> Exception:
+def _syntax_error(error: Any, text: str, file: Place) -> Exception:
     line = error.problem_mark.line
     problem = error.problem
+    if "nesting depth" in problem:  # Some parsers have a limit of their own, and read ahead.
+        return file._replace(line=line + 1).error(_TOO_DEEP)
     if error.context and error.context_mark and error.context_mark.line != line:
         problem += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    has_tab = any(b"\t" in text for text in data.splitlines()[line : line + 1])
+    has_tab = any("\t" in each for each in text.splitlines()[line : line + 1])
     advice = "Indent with spaces, not tabs." if has_tab else f"Check the indentation. {_QUOTE}"
     return file._replace(line=line + 1).error(f"Invalid YAML: {problem}. {advice}")

@@ -24,20 +24,24 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,19}(_[0-9]{3}){0,5}")
 _FRACTION = re.compile(r"[-+]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
 _PYTHON_ONLY = {"callable_type", "is_instance_of", "needs_python_object"}
 _ANY_CLASS = ConfigDict(arbitrary_types_allowed=True)
-_SECRET_LENGTH = 6
+_URL_SCHEME = re.compile(r"^\w+://")
 
 
 @dataclass(frozen=True)
 class Entry:
     """A mapping of entries, a list of entries or a scalar.
 
-    A scalar from a file is the text that was typed. `unquoted` says that it may stand for a
-    number, a boolean or nothing.
+    A scalar from a file is the text that was typed. `style` is the quote or brace around a value:
+    with `""`, a scalar may stand for a number, a boolean or nothing. Parsed data has no style.
     """
 
     content: Any = field(repr=False)
     place: Place
-    unquoted: bool = False
+    style: str | None = None
+
+    @property
+    def unquoted(self) -> bool:
+        return self.style == "" and isinstance(self.content, str)
 
     @property
     def is_mapping(self) -> bool:
@@ -106,10 +110,7 @@ class Entry:
             problem = _explained(error) if isinstance(error, ValidationError) else str(error)
             hidden = [os.environ.get(name, "") for name in self.variables()]
             hidden += [entry.content for entry in secrets.scalars()] if secrets else []
-            for secret in sorted(hidden, key=len, reverse=True):
-                if len(secret) >= _SECRET_LENGTH:
-                    problem = problem.replace(secret, "***").replace(repr(secret)[1:-1], "***")
-            raise self.error(problem) from None
+            raise self.error(_redacted(problem, hidden)) from None
 
     def _value(self, as_text: bool) -> Any:
         content = self.content
@@ -136,3 +137,9 @@ def _explained(error: ValidationError) -> str:
         return "This can be set only in Python."
     first, *others = dict.fromkeys(each.removeprefix("Value error, ").rstrip(".") for each in found)
     return ", or ".join([first, *(each.removeprefix("Input should be ") for each in others)]) + "."
+
+
+def _redacted(message: str, secrets: list[str]) -> str:
+    """Hide each secret word by word, since a URL's parser quotes just the part that it refuses."""
+    words = {word for each in secrets for word in re.findall(r"\w{3,}", _URL_SCHEME.sub("", each))}
+    return re.sub(r"\w+", lambda match: "***" if match[0] in words else match[0], message)

@@ -1,8 +1,11 @@
 """Reads a class's settings from its own declaration, so that none is listed twice."""
 
 import inspect
-from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar, get_type_hints
+from collections.abc import Collection, Mapping
+from functools import reduce
+from operator import or_
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
@@ -20,7 +23,7 @@ def parameters(cls: Any) -> dict[str, Any]:
         }
     hints = get_type_hints(cls.__init__, include_extras=True)
     return {
-        name: hints.get(name, Any)
+        name: _with_lists(hints.get(name, Any))
         for name, parameter in inspect.signature(cls).parameters.items()
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     }
@@ -40,3 +43,11 @@ def construct(cls: type[T], entry: Entry) -> T:
         entries = {next(iter(types)): entry}
     with entry.blamed():
         return cls(**read_keywords(entries, types))
+
+
+def _with_lists(annotation: Any) -> Any:
+    """Put `list` in place of `Collection`, which pydantic can't fill from data."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return reduce(or_, map(_with_lists, arguments))
+    return GenericAlias(list, arguments) if origin is Collection else annotation

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from typing import Any
 
 from langchain_routing.chat.failover import OrderedFailoverChatModel
 from langchain_routing.chat.target import to_route
@@ -10,13 +11,20 @@ from langchain_routing.config.description import RouterDescription, read_descrip
 from langchain_routing.core.route import Route
 
 
+class LoadedChatModel(OrderedFailoverChatModel):
+    """An ordered router from a file. Nobody else holds its store, so it closes that too."""
+
+    def _owned(self) -> list[Any]:
+        return [*super()._owned(), *filter(None, [self.store])]
+
+
 def load(path: str | os.PathLike[str]) -> OrderedFailoverChatModel:
     """Build the router that a YAML file describes. A mistake in it raises `ConfigError`."""
     description = read_description(path)
     routes = chat_routes(description)
     settings = description.build_settings()
     with description.blamed():
-        return OrderedFailoverChatModel(routes=routes, name=description.name, **settings)
+        return LoadedChatModel(routes=routes, name=description.name, **settings)
 
 
 def chat_routes(description: RouterDescription, keyless: bool = False) -> list[Route]:

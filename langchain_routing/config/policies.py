@@ -58,6 +58,5 @@ def _read_policy(entry: Entry) -> DescribedPolicy:
 
 
 def _class_names() -> dict[str, str]:
-    return {
-        to_snake(name): name for name in policies.__all__ if name not in ("Policy", "RouterInfo")
-    }
+    names = set(policies.__all__) - {"Policy", "RouterInfo"}
+    return {to_snake(name): name for name in names}

@@ -59,11 +59,11 @@ def _read_route(entry: Entry) -> DescribedRoute:
 def _example(entry: Entry) -> str:
     """Return an example as it was typed. `${HOME}` is part of a prompt here, not a variable."""
     text = entry.content
-    if entry.is_mapping and len(text) == 1:
+    if entry.is_mapping and entry.style == "" and len(text) == 1:
         # YAML reads `- translate: good morning` as a mapping.
         [(before, after)] = text.items()
-        if isinstance(after.content, str):
-            text = f"{before}: {after.content}".rstrip()
+        if isinstance(after.content, str) and after.style in ("", "'", '"'):
+            text = f"{before}: {after.style}{after.content}{after.style}".rstrip()
     if not isinstance(text, str):
         raise entry.error("An example is a text, but this was read as other data. Quote it.")
     if not text.strip():

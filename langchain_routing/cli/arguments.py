@@ -59,7 +59,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 def _prompt(given: str | None, parser: ArgumentParser) -> str:
     if given not in (None, "-"):
-        data = given.encode(errors="surrogatepass")
+        data = given.encode(errors="surrogateescape")
     elif sys.stdin is None or (given is None and sys.stdin.isatty()):
         parser.error("give a prompt, as an argument or on standard input")
     else:

@@ -21,6 +21,11 @@ _NUMBER_SIGN = re.compile(r" #\d")
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _TOO_DEEP = f"The description is nested more than {MAX_DEPTH} deep."
 _QUOTE = "Put quotes around a text that holds `: ` or starts with punctuation."
+_USUAL_CAUSES = {
+    "\t": "Indent with spaces, not tabs.",
+    "\xa0": "There is a non-breaking space here or on the line above. Use a plain one.",
+    "```": "Remove the Markdown fence.",
+}
 
 
 def read_file(path: str | os.PathLike[str]) -> Entry:
@@ -145,7 +150,7 @@ def _pairs(events: Iterator[Any], place: Place) -> dict[str, Entry]:
         pairs[key.value] = _entry(next(events), events, place if key.value == "<<" else inner)
     if (merged := pairs.pop("<<", None)) is not None:
         for source in [merged] if merged.is_mapping else merged.items():
-            pairs = {**source.mapping(), **pairs}
+            pairs |= {key: value for key, value in source.mapping().items() if key not in pairs}
     return pairs
 
 
@@ -165,6 +170,7 @@ def _syntax_error(error: Any, text: str, file: Place) -> Exception:
         return file._replace(line=line + 1).error(_TOO_DEEP)
     if error.context and error.context_mark and error.context_mark.line != line:
         problem += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    has_tab = any("\t" in each for each in text.splitlines()[line : line + 1])
-    advice = "Indent with spaces, not tabs." if has_tab else f"Check the indentation. {_QUOTE}"
+    nearby = "".join(text.splitlines()[max(line - 1, 0) : line + 1])
+    causes = (cause for sign, cause in _USUAL_CAUSES.items() if sign in nearby)
+    advice = next(causes, f"Check the indentation. {_QUOTE}")
     return file._replace(line=line + 1).error(f"Invalid YAML: {problem}. {advice}")

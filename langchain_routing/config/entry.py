@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, get_args
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -14,6 +14,8 @@ from langchain_routing.config.environment import expand, variables
 from langchain_routing.config.errors import ConfigError, Place, shown_name
 from langchain_routing.core.errors import suggest
 
+# The first reading that fits the type is taken.
+_Reading = Literal["as written", "as text", "without quotes"]
 _WORDS = {
     **dict.fromkeys(["", "~", "null"]),
     **dict.fromkeys(["true", "yes", "on"], True),
@@ -67,22 +69,24 @@ class Entry:
                 raise entry.error(f"Unknown setting {name!r}. {advice}")
         return dict(self.content)
 
-    def items(self) -> list["Entry"]:
+    def items(self, most: int | None = None) -> list["Entry"]:
         """Return the entries of a list."""
         if self.is_null:
             return []
         if not isinstance(self.content, list):
             raise self.error("Expected a list, with `- ` before each item.")
+        if most is not None and len(self.content) > most:
+            raise self.error(f"The list is longer than {most:,} items.")
         return self.content
 
     def read(self, annotation: Any) -> Any:
         """Return the value as `annotation`. Where that calls for text, `no` and `1.10` are text."""
         adapter: TypeAdapter[Any] = TypeAdapter(tuple[annotation], config=_ANY_CLASS)
         problems = []
-        for as_text in (False, True):
+        for reading in get_args(_Reading):
             try:
                 # As JSON, so that a file can give plain data and nothing else.
-                return adapter.validate_json(json.dumps([self._value(as_text)]), strict=True)[0]
+                return adapter.validate_json(json.dumps([self._value(reading)]), strict=True)[0]
             except ValidationError as error:
                 problems.append(_explained(error))
         raise self.error(problems[0])
@@ -112,16 +116,20 @@ class Entry:
             hidden += [entry.content for entry in secrets.scalars()] if secrets else []
             raise self.error(_redacted(problem, hidden)) from None
 
-    def _value(self, as_text: bool) -> Any:
+    def _value(self, reading: _Reading) -> Any:
         content = self.content
         if isinstance(content, dict):
-            return {key: entry._value(as_text) for key, entry in content.items()}
+            return {key: entry._value(reading) for key, entry in content.items()}
         if isinstance(content, list):
-            return [entry._value(as_text) for entry in content]
+            return [entry._value(reading) for entry in content]
         if not isinstance(content, str):
             return content
         text = expand(content, self.place)
-        return _scalar(text) if not as_text and (self.unquoted or variables(content)) else text
+        if reading == "as written" and (self.unquoted or variables(content)):
+            return _scalar(text)
+        if reading == "without quotes" and (value := _scalar(text)) is not None:
+            return value
+        return text
 
 
 def _scalar(text: str) -> Any:

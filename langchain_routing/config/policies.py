@@ -13,6 +13,7 @@ from langchain_routing.config.keywords import construct, parameters, read_keywor
 from langchain_routing.core.errors import suggest
 from langchain_routing.policies import Policy
 
+MAX_POLICIES = 100
 SEMANTIC = "semantic"
 
 
@@ -41,7 +42,7 @@ class DescribedPolicy:
 
 def read_policies(listed: Entry) -> list[DescribedPolicy]:
     """Read a list whose items are a name, or `name: settings`."""
-    return [_read_policy(entry) for entry in listed.items()]
+    return [_read_policy(entry) for entry in listed.items(MAX_POLICIES)]
 
 
 def _read_policy(entry: Entry) -> DescribedPolicy:

@@ -6,6 +6,7 @@ from langchain_routing.config.entry import Entry
 from langchain_routing.config.keywords import parameters, read_keywords
 from langchain_routing.core.route import Route, named_routes
 
+MAX_ROUTES = 1000
 _COMMON_CLIENT_SETTINGS = ("api_key", "base_url", "max_retries", "temperature", "max_tokens")
 
 
@@ -20,7 +21,7 @@ class DescribedRoute:
 
 def read_routes(listed: Entry) -> list[DescribedRoute]:
     """Read the routes. One with no name takes its model's, numbered if that is taken."""
-    described = [_read_route(entry) for entry in listed.items()]
+    described = [_read_route(entry) for entry in listed.items(MAX_ROUTES)]
     if not described:
         raise listed.error("Give at least one route.")
     names: set[str] = set()

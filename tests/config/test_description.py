@@ -64,6 +64,12 @@ def test_version_1_builds_an_ordered_router(write):
     assert OrderedRouter(routes, settings, description.name).name == "support"
 
 
+def test_a_proxy_may_have_filled_in_a_variable_as_text():
+    description = parse_description({"routes": [{"model": "a", "price": ["1", 2]}], "timeout": "5"})
+    assert description.build_routes()[0].price == (1, 2)
+    assert description.build_settings() == {"timeout": 5}
+
+
 def test_each_build_has_its_own_policies():
     description = parse_description({"routes": ["a"], "policies": ["fastest"]})
     first, second = (description.build_settings()["policies"][0] for _ in range(2))

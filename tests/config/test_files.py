@@ -43,7 +43,7 @@ def test_each_value_is_read_as_its_key_calls_for(write):
     description = read_description(
         write("""
         name: 1.10
-        timeout: 1e2
+        timeout: "1e2"
         max_attempts: 010
         failover_on_refusal: yes
         routes:
@@ -79,6 +79,8 @@ REFUSED = {
     "cp1252": ("routes:\n  - café au lait".encode("cp1252"), "line 2: .*Save it as UTF-8"),
     "binary": (codecs.BOM_UTF8 + b"\0\1", "Save it as UTF-8"),
     "tabs": ("routes:\n\t- a", "line 2: .*not tabs"),
+    "pasted space": ("name:\xa0a\nroutes: [a]", "non-breaking space"),
+    "pasted fence": ("```yaml\nroutes: [a]\n```", "Markdown fence"),
     "empty": ("", "needs `routes`"),
     "a list": ("- a", "Expected `key: value`"),
     "duplicate": ("timeout: 1\nroutes: [a]\ntimeout: 2", "line 3: timeout: Duplicate.*line 1"),
@@ -91,6 +93,7 @@ REFUSED = {
     ),
     "many aliases": (laughs(), "aliases written out"),
     "long aliases": (f"a: &a {'x' * 100_000}\nb: [{'*a, ' * 50}]", "aliases written out"),
+    "many routes": (f"routes: [{'a, ' * 1001}]", "longer than 1,000"),
     "cycle": ("routes: &a [*a]", "no earlier anchor"),
 }
 

@@ -5,6 +5,7 @@ import traceback
 import pytest
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
+from redis import Redis
 
 from langchain_routing import ConfigError, load
 from langchain_routing.config.private import client_class, provider_names
@@ -37,6 +38,22 @@ def test_a_loaded_router_fails_over_with_each_clients_own_settings(write, provid
     assert (key, request.headers["x-team"]) == ("0123456", "1.10")
     assert request.body["max_tokens"] == 77
     assert "0123456" not in repr(router)
+
+
+def test_routers_from_one_file_share_pins_and_close_their_stores(write, provider, redis_server):
+    path = write(f"""
+        routes: [openai:gpt-4o, openai:gpt-4o-mini]
+        policies: [sticky]
+        store: {{redis: '{redis_server.url}', timeout: 5}}
+        """)
+    provider.script(Fault.overloaded())
+    for _ in range(2):
+        with load(path) as router:
+            reply = router.invoke("hi", {"configurable": {"thread_id": "42"}})
+        assert reply.response_metadata["routing"]["route"] == "openai:gpt-4o-mini"
+    assert provider.request_count == 3
+    with Redis.from_url(redis_server.url) as observer:
+        assert len(observer.client_list()) == 1
 
 
 @pytest.mark.parametrize(

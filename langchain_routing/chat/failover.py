@@ -85,11 +85,15 @@ class OrderedFailoverChatModel(FailoverChatModel, OrderedSettings):
     def _needs_routes(self) -> bool:
         return True
 
+    def _ordered_plan(self, exchange: ChatExchange, driver: Driver) -> OrderedPlan:
+        return OrderedPlan(self._ordered, exchange.context, driver)
+
     def _owned(self) -> list[Any]:
-        return [] if self.leave_open else [*super()._owned(), *self._ordered.policies.attached]
+        policies = [] if self.leave_open else self._ordered.policies.attached
+        return [*super()._owned(), *policies, self._ordered.sharing]
 
     def _plan(self, exchange: ChatExchange, driver: Driver) -> Plan:
-        plan = OrderedPlan(self._ordered, exchange.context, driver)
+        plan = self._ordered_plan(exchange, driver)
         if outer := exchange.outer:
             plan.defers_retries = not outer.exchange.setup.keep_retries
         return plan

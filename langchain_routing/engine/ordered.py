@@ -75,12 +75,13 @@ class OrderedRouter:
         )
         after = settings.hedge_after
         self.hedging = None if after is None else Hedging(after, settings.hedge_budget)
-        self.circuits = None
+        self.circuits = self.sharing = None
         if breaker := settings.circuit_breaker:
             self.circuits = Circuits(CircuitBreaker() if breaker is True else breaker, clock)
             self.circuits.listeners.append(partial(log_circuit, self.name))
             if settings.store is not None:
-                settings.store.share_circuits(scope, [r.name for r in self.routes], self.circuits)
+                names = [route.name for route in self.routes]
+                self.sharing = settings.store.share_circuits(scope, names, self.circuits)
 
     def health(self) -> dict[str, RouteHealth]:
         """Return each route's circuit, by name."""

@@ -1,0 +1,116 @@
+"""What differs between chat completions, Responses and Anthropic messages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import litellm
+
+from litellm_hooks import private
+from litellm_hooks.groups import Group
+
+
+def field(value: Any, name: str) -> Any:
+    """Read a field of a dict or of an object. LiteLLM and its callers use both."""
+    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
+
+
+def items(value: Any) -> list[Any]:
+    """Read a part of a request that should be a list. If it is not, LiteLLM will say so."""
+    return value if isinstance(value, list) else []
+
+
+class Reading(ABC):
+    """Follows one attempt's reply or stream, and fails a stream that is not whole."""
+
+    usage: dict[str, int] | None = None
+    finished = False
+    _source: Any = None
+    _requires_finish = True
+
+    def __init__(self, group: str) -> None:
+        self.group = group
+        self.call_ids: list[str] = []
+
+    def open(self, stream: Any, requires_finish: bool) -> None:
+        """Meet the stream, before its first chunk."""
+        self._source, self._requires_finish = private.chat_source(stream), requires_finish
+        if self._source is not None and not requires_finish:
+            private.expect_no_finish(self._source)
+
+    @abstractmethod
+    def read_reply(self, reply: Any) -> None:
+        """Note the usage and the tool calls of a whole reply."""
+
+    @abstractmethod
+    def read_chunk(self, chunk: Any) -> Iterable[Any]:
+        """Return the items that a chunk holds, or raise the error that it reports."""
+
+    @abstractmethod
+    def assemble(self, streamed: list[Any], request: Mapping[str, Any]) -> Any:
+        """Return the whole reply that a stream's items make up."""
+
+    def close(self) -> None:
+        """Hear that the stream has run out."""
+        if not self.finished and self._requires_finish:
+            raise self.cut()
+
+    def cut(self) -> Exception:
+        """Return the error for a stream that ended before its answer did."""
+        message = "The stream ended before the answer was complete."
+        error = litellm.APIConnectionError(message, llm_provider="", model=self.group)
+        if self._source is not None:
+            private.log_cut(self._source, error)
+        return error
+
+    def _finish(self) -> None:
+        if self._source is not None and not private.heard_finish(self._source):
+            raise self.cut()
+        self.finished = True
+
+    def _count(self, prompt: int | None, reply: int | None) -> None:
+        prompt, reply = prompt or 0, reply or 0
+        self.usage = {
+            "input_tokens": prompt,
+            "output_tokens": reply,
+            "total_tokens": prompt + reply,
+        }
+
+
+class Api(ABC):
+    """One API. It keeps no state."""
+
+    arguments: ClassVar[tuple[str, ...]] = ()
+    """The parameters that the Router's method takes by position."""
+    metadata_key: ClassVar[str] = "litellm_metadata"
+    """Where LiteLLM keeps its own metadata."""
+    streaming: ClassVar[Mapping[str, Any]] = {"stream": True}
+    """What turns a request into a stream that can be assembled."""
+    reading: ClassVar[type[Reading]]
+
+    @abstractmethod
+    def conversation(self, request: Mapping[str, Any]) -> list[Any]:
+        """Return the request's conversation as chat messages."""
+
+    @abstractmethod
+    def answered_call(self, request: Mapping[str, Any]) -> object:
+        """Return the id of the tool call whose result ends the conversation."""
+
+    @abstractmethod
+    def is_output(self, item: Any) -> bool:
+        """Say whether a streamed item holds text, reasoning or part of a tool call."""
+
+    @abstractmethod
+    def is_refusal(self, item: Any) -> bool:
+        """Say whether a reply or a streamed item marks a safety refusal."""
+
+    def can_assemble(self, request: Mapping[str, Any]) -> bool:
+        """Say whether a stream would hold everything that the whole reply does."""
+        return True
+
+    def adapt(self, request: dict[str, Any], group: Group, others: Iterable[Group]) -> None:  # noqa: B027
+        """Drop from an attempt's request what only the other groups understand."""
+
+    def new_log(self, request: dict[str, Any]) -> Any:
+        """Return a logging object for a streamed attempt, where the stream won't show its own."""
+        return None

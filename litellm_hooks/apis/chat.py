@@ -1,0 +1,104 @@
+"""Chat completions."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar
+
+import litellm
+
+from litellm_hooks.apis.base import Api, Reading, field, items
+from litellm_hooks.groups import Group
+from litellm_hooks.private import hidden_params
+
+_OUTPUT = ("content", "tool_calls", "reasoning_content", "function_call", "audio", "images")
+# Hints, whose loss changes no answer's form. A group that lacks `tools` fails instead.
+_HINTS = frozenset(
+    {"frequency_penalty", "presence_penalty", "logit_bias", "seed", "prediction", "verbosity"}
+    | {"thinking", "reasoning_effort", "service_tier", "store", "safety_identifier"}
+    | {"prompt_cache_key", "prompt_cache_retention", "cache_control"}
+)
+_OPENAI = frozenset({"openai", "azure"})
+_FOREIGN_TO_OPENAI = frozenset({"thinking_blocks", "provider_specific_fields"})
+
+
+class ChatReading(Reading):
+    _last: Any = None
+
+    def read_reply(self, reply: Any) -> None:
+        self._count_usage(getattr(reply, "usage", None))
+        for choice in reply.choices:
+            self.call_ids += [call.id for call in choice.message.tool_calls or ()]
+
+    def read_chunk(self, chunk: Any) -> Iterable[Any]:
+        for choice in chunk.choices:
+            if calls := choice.delta.tool_calls:
+                self.call_ids += [call.id for call in calls if call.id]
+            if choice.finish_reason:
+                self._finish()
+        self._last = chunk
+        return (chunk,)
+
+    def close(self) -> None:
+        super().close()
+        # Unless the caller asked for usage, it lands here only once the stream has ended.
+        if (last := self._last) is not None:
+            self._count_usage(getattr(last, "usage", None) or hidden_params(last).get("usage"))
+
+    def assemble(self, streamed: list[Any], request: Mapping[str, Any]) -> Any:
+        return litellm.stream_chunk_builder(streamed, request["messages"])
+
+    def _count_usage(self, usage: Any) -> None:
+        if usage and usage.total_tokens:
+            self._count(usage.prompt_tokens, usage.completion_tokens)
+
+
+class Chat(Api):
+    arguments = ("model", "messages", "stream")
+    metadata_key = "metadata"
+    streaming: ClassVar = {"stream": True, "stream_options": {"include_usage": True}}
+    reading = ChatReading
+
+    def conversation(self, request: Mapping[str, Any]) -> list[Any]:
+        return items(request.get("messages"))
+
+    def answered_call(self, request: Mapping[str, Any]) -> object:
+        for message in reversed(self.conversation(request)):
+            if field(message, "role") not in ("system", "developer"):
+                return field(message, "tool_call_id")
+        return None
+
+    def is_output(self, item: Any) -> bool:
+        return any(getattr(choice.delta, name, None) for choice in item.choices for name in _OUTPUT)
+
+    def is_refusal(self, item: Any) -> bool:
+        return any(
+            choice.finish_reason == "content_filter" or _declines(choice) for choice in item.choices
+        )
+
+    def can_assemble(self, request: Mapping[str, Any]) -> bool:
+        if request.get("n") not in (None, 1):
+            return False
+        return not any(map(request.get, ("logprobs", "audio", "modalities")))
+
+    def adapt(self, request: dict[str, Any], group: Group, others: Iterable[Group]) -> None:
+        if group.parameters:
+            for hint in _HINTS.intersection(request) - group.parameters:
+                if any(hint in other.parameters for other in others):
+                    del request[hint]
+        if group.providers <= _OPENAI and any(not o.providers <= _OPENAI for o in others):
+            request.pop("top_k", None)
+            if isinstance(messages := request.get("messages"), list):
+                request["messages"] = list(map(_for_openai, messages))
+
+
+def _declines(choice: Any) -> bool:
+    message = field(choice, "message") or field(choice, "delta")
+    extras = field(message, "provider_specific_fields")
+    return bool(field(message, "refusal") or field(extras, "refusal"))
+
+
+def _for_openai(message: Any) -> Any:
+    if not field(message, "thinking_blocks"):
+        return message
+    fields = message if isinstance(message, dict) else message.model_dump(exclude_none=True)
+    dropped = _FOREIGN_TO_OPENAI | {"reasoning_content"}
+    return {name: value for name, value in fields.items() if name not in dropped}

@@ -1,0 +1,149 @@
+"""Anthropic messages. LiteLLM streams them as raw server-sent events, errors included."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+import litellm
+from litellm.litellm_core_utils.prompt_templates.factory import resolve_structured_messages
+from litellm.litellm_core_utils.rules import Rules
+
+from litellm_hooks.apis.base import Api, Reading, field, items
+
+_EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
+_DATA = re.compile(rb"^data: ?(.*)$", re.MULTILINE)
+_DELTA = b"event: content_block_delta"
+_WORDLESS_BLOCKS = ("text", "thinking")
+_PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+_ERRORS: Mapping[str, Any] = {
+    "invalid_request_error": litellm.BadRequestError,
+    "authentication_error": litellm.AuthenticationError,
+    "not_found_error": litellm.NotFoundError,
+    "rate_limit_error": litellm.RateLimitError,
+}
+
+
+def _event(frame: bytes) -> dict[str, Any]:
+    data = b"\n".join(_DATA.findall(frame))
+    event = json.loads(data) if data.lstrip().startswith(b"{") else {}
+    return event
+
+
+class MessagesReading(Reading):
+    _unfinished = b""
+
+    def __init__(self, group: str) -> None:
+        super().__init__(group)
+        self._tokens: dict[str, Any] = {}
+
+    def read_reply(self, reply: Any) -> None:
+        self._add_usage(field(reply, "usage"))
+        for block in field(reply, "content") or ():
+            self._note_call(block)
+
+    def read_chunk(self, chunk: bytes) -> Iterator[bytes]:
+        *frames, self._unfinished = _EVENT_END.split(self._unfinished + chunk)
+        for frame in frames:
+            if not frame.startswith(_DELTA):
+                self._read_event(_event(frame))
+            yield frame
+
+    def assemble(self, streamed: list[Any], request: Mapping[str, Any]) -> Any:
+        message: dict[str, Any] = {}
+        blocks: dict[int, dict[str, Any]] = {}
+        for event in map(_event, streamed):
+            match event.get("type"):
+                case "message_start":
+                    message = event["message"]
+                case "content_block_start":
+                    blocks[event["index"]] = event["content_block"]
+                case "content_block_delta":
+                    _extend(blocks[event["index"]], event["delta"])
+                case "message_delta":
+                    extras = {k: v for k, v in event.items() if k not in ("type", "delta")}
+                    message |= event["delta"] | extras
+        return {**message, "content": list(_completed(blocks.values())), "usage": self._tokens}
+
+    def _read_event(self, event: dict[str, Any]) -> None:
+        match event.get("type"):
+            case "message_start":
+                self._add_usage(event["message"].get("usage"))
+            case "content_block_start":
+                self._note_call(event["content_block"])
+            case "message_delta":
+                self._add_usage(event.get("usage"))
+                if event["delta"].get("stop_reason"):
+                    self._finish()
+            case "error":
+                error = event.get("error")
+                failure = _ERRORS.get(field(error, "type"), litellm.InternalServerError)
+                raise failure(message=json.dumps(error), llm_provider="", model=self.group)
+
+    def _note_call(self, block: Any) -> None:
+        if field(block, "type") == "tool_use":
+            self.call_ids.append(field(block, "id"))
+
+    def _add_usage(self, usage: Any) -> None:
+        if usage:
+            tokens = self._tokens
+            tokens |= {name: count for name, count in dict(usage).items() if count is not None}
+            prompt = sum(tokens.get(name, 0) for name in _PROMPT_TOKENS)
+            self._count(prompt, tokens.get("output_tokens"))
+
+
+def _extend(block: dict[str, Any], delta: dict[str, Any]) -> None:
+    for name, value in delta.items():
+        if name == "citation":
+            block["citations"] = [*(block.get("citations") or ()), value]
+        elif name != "type" and value is not None:
+            block[name] = (block.get(name) or "") + value
+
+
+def _completed(blocks: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for block in blocks:
+        if arguments := block.pop("partial_json", None):
+            try:
+                block["input"] = json.loads(arguments)
+            except ValueError:  # `max_tokens` cut the call short, and the stop reason says so.
+                block["input"] = {}
+        if block.get("type") != "text" or block["text"]:
+            yield block
+
+
+class Messages(Api):
+    reading = MessagesReading
+
+    def conversation(self, request: Mapping[str, Any]) -> list[Any]:
+        parts = {key: request[key] for key in ("model", "messages", "system") if key in request}
+        parts["litellm_metadata"] = {"user_api_key_request_route": "/v1/messages"}
+        return resolve_structured_messages(None, parts) or []
+
+    def answered_call(self, request: Mapping[str, Any]) -> object:
+        for message in items(request.get("messages"))[-1:]:
+            for block in items(field(message, "content")):
+                if call_id := field(block, "tool_use_id"):
+                    return call_id
+        return None
+
+    def is_output(self, item: bytes) -> bool:
+        event = _event(item)
+        if event.get("type") == "content_block_start":
+            block = event["content_block"]
+            return block["type"] not in _WORDLESS_BLOCKS or bool(block.get(block["type"]))
+        if event.get("type") != "content_block_delta":
+            return False
+        return any(part for name, part in event["delta"].items() if name != "type")
+
+    def is_refusal(self, item: Any) -> bool:
+        ending = _event(item).get("delta") if isinstance(item, bytes) else item
+        return bool(field(ending, "stop_reason") == "refusal")
+
+    def new_log(self, request: dict[str, Any]) -> Any:
+        request.setdefault("litellm_call_id", str(uuid4()))
+        log, _ = litellm.utils.function_setup(
+            "anthropic_messages", Rules(), datetime.now(), **request
+        )
+        return log

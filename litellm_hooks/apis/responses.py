@@ -1,0 +1,77 @@
+"""The Responses API."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import litellm
+from litellm.responses.litellm_completion_transformation.transformation import (
+    LiteLLMCompletionResponsesConfig,
+)
+
+from litellm_hooks.apis.base import Api, Reading, field, items
+
+_ENDS = ("response.completed", "response.incomplete")
+_FAILURES = ("response.failed", "error")
+# What opens an item is held back, unless the item is a call that the model is making.
+_WORDLESS_ITEMS = ("message", "reasoning")
+
+
+class ResponsesReading(Reading):
+    _response: Any = None
+
+    def read_reply(self, reply: Any) -> None:
+        if usage := field(reply, "usage"):
+            self._count(field(usage, "input_tokens"), field(usage, "output_tokens"))
+        calls = (field(item, "call_id") for item in field(reply, "output") or ())
+        self.call_ids += filter(None, calls)
+
+    def read_chunk(self, chunk: Any) -> Iterable[Any]:
+        kind = field(chunk, "type")
+        if kind in _ENDS:
+            self._finish()
+            # LiteLLM's logging goes on to rewrite the usage of the event's own response.
+            self._response = chunk.response.model_copy()
+            self.read_reply(self._response)
+        elif kind in _FAILURES:
+            error = field(field(chunk, "response"), "error") or field(chunk, "error") or chunk
+            raise litellm.InternalServerError(str(field(error, "message")), "", self.group)
+        return (chunk,)
+
+    def assemble(self, streamed: list[Any], request: Mapping[str, Any]) -> Any:
+        if self._response is None:
+            raise self.cut()
+        return self._response
+
+
+class Responses(Api):
+    reading = ResponsesReading
+
+    def conversation(self, request: Mapping[str, Any]) -> list[Any]:
+        return LiteLLMCompletionResponsesConfig.transform_responses_api_input_to_messages(
+            request.get("input") or [], {"instructions": request.get("instructions")}
+        )
+
+    def answered_call(self, request: Mapping[str, Any]) -> object:
+        for item in reversed(items(request.get("input"))):
+            if field(item, "role") not in ("system", "developer"):
+                return field(item, "call_id")
+        return None
+
+    def is_output(self, item: Any) -> bool:
+        kind = field(item, "type")
+        if kind == "response.output_item.added":
+            return field(field(item, "item"), "type") not in _WORDLESS_ITEMS
+        return kind != "response.refusal.delta" and bool(field(item, "delta"))
+
+    def is_refusal(self, item: Any) -> bool:
+        response = field(item, "response") or item
+        if field(field(response, "incomplete_details"), "reason") == "content_filter":
+            return True
+        return any(
+            field(part, "type") == "refusal"
+            for output in field(response, "output") or ()
+            for part in items(field(output, "content"))
+        )
+
+    def can_assemble(self, request: Mapping[str, Any]) -> bool:
+        return not request.get("background")

@@ -1,0 +1,51 @@
+"""Embeddings from one of a Router's own groups, for semantic routing."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.embeddings import Embeddings
+
+from litellm_hooks.gate import Gate
+
+current_gate: ContextVar[Gate | None] = ContextVar("current_gate", default=None)
+"""The caller whose request is being routed."""
+
+
+class RouterEmbeddings(Embeddings):
+    """LangChain `Embeddings` that call the group `model`. The caller of a request pays for them.
+
+    Args:
+        router: A `litellm.Router`, or a function that returns the one in use.
+        model: The name of a group of embedding deployments.
+    """
+
+    def __init__(self, router: Any, model: str) -> None:
+        self._router: Callable[[], Any] = router if callable(router) else lambda: router
+        self.model = model
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        return _vectors(self._router().embedding(**self._request(texts)))
+
+    async def aembed_documents(self, texts: list[str]) -> list[list[float]]:
+        return _vectors(await self._router().aembedding(**self._request(texts)))
+
+    def embed_query(self, text: str) -> list[float]:
+        return self.embed_documents([text])[0]
+
+    async def aembed_query(self, text: str) -> list[float]:
+        return (await self.aembed_documents([text]))[0]
+
+    def _request(self, texts: list[str]) -> dict[str, Any]:
+        gate = current_gate.get()
+        return {
+            "model": self.model,
+            "input": texts,
+            "metadata": dict(gate.metadata()) if gate else {},
+            # Another group's vectors could not be compared with the examples'.
+            "disable_fallbacks": True,
+        }
+
+
+def _vectors(response: Any) -> list[list[float]]:
+    return [row["embedding"] for row in sorted(response.data, key=lambda row: row["index"])]

@@ -1,0 +1,79 @@
+"""What LiteLLM's failures mean here, and which error its caller gets."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import litellm
+from litellm.integrations.custom_guardrail import is_guardrail_intervention
+
+from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.core.errors import NoRouteError, RoutingTimeoutError
+from langchain_routing.core.failures import MISCONFIGURED, Failure, FailureKind
+from langchain_routing.core.settings import Classifier
+from langchain_routing.engine.ordered import OrderedPlan
+from langchain_routing.engine.outcomes import list_attempts
+
+_ANY = frozenset(FailureKind)
+_CREDENTIALS = frozenset({*MISCONFIGURED, FailureKind.RATE_LIMIT})
+# LiteLLM's keywords with which a caller can bring on such failures by itself.
+_SELF_INFLICTED = {
+    **dict.fromkeys(("api_base", "base_url", "custom_llm_provider", "client", "azure"), _ANY),
+    **dict.fromkeys(("mock_response", "mock_timeout", "mock_testing_rate_limit_error"), _ANY),
+    **dict.fromkeys(("mock_testing_fallbacks", "allowed_model_region"), _ANY),
+    **dict.fromkeys(("api_version", "organization", "deployment_id", "extra_body"), MISCONFIGURED),
+    **dict.fromkeys(("litellm_credential_name", "aws_access_key_id"), _CREDENTIALS),
+    **dict.fromkeys(("vertex_credentials", "azure_ad_token"), _CREDENTIALS),
+    **dict.fromkeys(("headers", "provider_specific_header"), frozenset({FailureKind.AUTH})),
+    **dict.fromkeys(("stream_timeout", "request_timeout"), frozenset({FailureKind.TIMEOUT})),
+}
+_TAG_REFUSAL = litellm.types.router.RouterErrors.no_deployments_with_tag_routing.value
+
+
+class Denied(Exception):
+    """The proxy's rules keep this caller from a group. The cause is the proxy's own error."""
+
+
+class RouterPlan(OrderedPlan):
+    """The ordered plan, aware of LiteLLM's own keywords."""
+
+    def is_self_inflicted(self, failure: Failure, attempt: FailoverAttempt) -> bool:
+        if super().is_self_inflicted(failure, attempt):
+            return True
+        return not isinstance(attempt.exception, RoutingTimeoutError) and any(
+            failure.kind in _SELF_INFLICTED.get(key, ()) for key in self.context.options
+        )
+
+
+def classifier(own: Classifier | None) -> Classifier:
+    """Return a classifier that settles what is LiteLLM's to decide before asking the user's."""
+
+    def classify(error: BaseException) -> Failure | FailureKind | str | None:
+        if isinstance(error, Denied) or _TAG_REFUSAL in str(error)[:500]:
+            return FailureKind.FORBIDDEN
+        if isinstance(error, Exception) and is_guardrail_intervention(error):
+            # No setting may route around a guardrail.
+            return FailureKind.CANCELLED
+        return own(error) if own else None
+
+    return classify
+
+
+@contextmanager
+def litellm_errors(name: str, attempts: Sequence[FailoverAttempt]) -> Iterator[None]:
+    """Raise the router's own errors as LiteLLM's, which its callers catch and its proxy knows."""
+    try:
+        yield
+    except RoutingTimeoutError as error:
+        raise _noted(litellm.Timeout(str(error), name, ""), attempts) from error
+    except NoRouteError as error:
+        raise litellm.BadRequestError(str(error), name, "") from error
+    except Denied as denial:
+        # An outage that came first is why the request failed.
+        errors = [a.exception for a in attempts if a.exception and a.kind != FailureKind.FORBIDDEN]
+        with litellm_errors(name, attempts):
+            raise _noted(errors[-1] if errors else denial.__cause__ or denial, attempts) from None
+
+
+def _noted(error: BaseException, attempts: Sequence[FailoverAttempt]) -> BaseException:
+    list_attempts(error, attempts)
+    return error

@@ -1,0 +1,39 @@
+"""Who is calling, and which groups they may use."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from langchain_routing.core.context import RoutingContext
+from langchain_routing.core.route import Route
+from langchain_routing.policies.base import Policy
+
+
+class Gate:
+    """One caller's standing. In the SDK, every caller is the same and may use every group."""
+
+    caller = ""
+    """Tells this caller's sessions and tool loops from all others'. It is no secret."""
+
+    async def screen(self, group: str) -> Exception | None:
+        """Return why the caller may not use `group` just now. Nothing is counted."""
+        return None
+
+    async def admit(self, group: str, attempt: dict[str, Any], first: bool) -> Exception | None:
+        """Count an attempt against the caller's limits for `group`, or return why not."""
+        return None
+
+    def metadata(self) -> Mapping[str, Any]:
+        """Return what makes another call's spend the caller's."""
+        return {}
+
+
+class Permitted(Policy):
+    """Drops the groups that the caller may not use, so no deadline or hedge counts on one."""
+
+    async def aapply(self, routes: Sequence[Route], context: RoutingContext) -> Sequence[Route]:
+        gate: Gate = context.state[Gate]
+        denials = [await gate.screen(route.model) for route in routes]
+        if all(denials):
+            # A limit that will pass says more than a group that was never on offer.
+            raise min(filter(None, denials), key=lambda e: getattr(e, "status_code", None) != 429)
+        return [route for route, denial in zip(routes, denials, strict=True) if denial is None]

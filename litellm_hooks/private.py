@@ -1,0 +1,114 @@
+"""Every use of the SDK's private names, and of names that differ between its versions."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import copy
+from typing import Any
+
+from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
+
+METADATA_KEYS = ("metadata", "litellm_metadata")
+_HIDDEN = "_hidden_params"
+# How each of LiteLLM's stream wrappers holds the next.
+_INNER_STREAMS = (
+    "_source_stream",
+    "_billing_source",
+    "_source_iterator",
+    "litellm_custom_stream_wrapper",
+    "_anthropic_wrapper",
+    "completion_stream",
+)
+
+
+def deployments(router: Any, group: str | None = None) -> Sequence[Any]:
+    """Return the rows that serve `group`, through aliases and wildcards too; or else all rows."""
+    if hasattr(router, "registry"):
+        return router.registry().deployments(group) or ()
+    return router.get_model_list(group) or ()
+
+
+def hidden_params(reply: Any) -> dict[str, Any]:
+    """Return what LiteLLM keeps beside a reply or a stream. The proxy makes headers of it."""
+    hidden: dict[str, Any]
+    if isinstance(reply, dict):
+        hidden = reply.setdefault(_HIDDEN, {})
+    elif (hidden := getattr(reply, _HIDDEN, None)) is None:  # type: ignore[arg-type]
+        setattr(reply, _HIDDEN, hidden := {})
+    return hidden
+
+
+def chat_source(stream: Any) -> Any:
+    """Return the chat stream that reads from the provider, if `stream` is built on one."""
+    source = None
+    while stream is not None:
+        if isinstance(stream, CustomStreamWrapper):
+            source = stream
+        stream = _inner_stream(stream)
+    return source
+
+
+def _inner_stream(stream: Any) -> Any:
+    # In 1.108 the Router's chat wrapper keeps its source only in a generator's closure.
+    if frame := getattr(stream, "ag_frame", None) or getattr(stream, "gi_frame", None):
+        return frame.f_locals.get("model_response")
+    fields = getattr(stream, "__dict__", {})
+    return next((fields[name] for name in _INNER_STREAMS if name in fields), None)
+
+
+def heard_finish(source: Any) -> bool:
+    """Say whether the provider sent a finish reason. Where it sent none, LiteLLM makes one up."""
+    return bool(
+        source.received_finish_reason
+        or source.intermittent_finish_reason
+        or getattr(source, "received_any_finish_reason", False)
+    )
+
+
+def expect_no_finish(source: Any) -> None:
+    """Keep LiteLLM from failing a stream that ends with no finish reason."""
+    source.received_any_finish_reason = True
+
+
+def log_cut(source: Any, error: Exception) -> None:
+    """Have LiteLLM log a stream that it took for whole as failed, with the usage so far."""
+    with suppress(Exception):
+        source._log_stream_failure_and_raise(error)
+
+
+def fork_log(log: Any, twins: dict[int, dict[str, Any]]) -> Any:
+    """Copy a request's logging object for one attempt. `twins` replaces metadata, by its id."""
+    fork = copy(log)
+    fork.litellm_params = dict(log.litellm_params)
+    fork.model_call_details = {**log.model_call_details, "litellm_params": fork.litellm_params}
+    fork.streaming_chunks, fork.sync_streaming_chunks = [], []
+    _swap_metadata(fork, twins)
+    return fork
+
+
+def adopt_log(log: Any, fork: Any, originals: dict[int, dict[str, Any]]) -> None:
+    """Make `log` and `fork` one, so that what the proxy later sets on its own reaches both."""
+    _swap_metadata(fork, originals)
+    log.__dict__ = fork.__dict__
+
+
+def _swap_metadata(log: Any, replacements: dict[int, dict[str, Any]]) -> None:
+    for holder in (log.litellm_params, log.model_call_details):
+        for key in METADATA_KEYS:
+            if id(holder.get(key)) in replacements:
+                holder[key] = replacements[id(holder[key])]
+
+
+def mute_success(log: Any, is_discarded: Callable[[], bool]) -> None:
+    """Keep an attempt that nobody got an answer from out of the success logs, and so the spend."""
+    should_run = log.should_run_logging
+
+    def unless_discarded(event_type: str, stream: bool = False) -> bool:
+        return not ("success" in event_type and is_discarded()) and should_run(event_type, stream)
+
+    log.should_run_logging = unless_discarded
+
+
+def cost_of(log: Any, reply: Any) -> float | None:
+    """Return the price of a reply, at its deployment's rates."""
+    cost: float | None = log._response_cost_calculator(result=reply)
+    return cost

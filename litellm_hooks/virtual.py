@@ -1,0 +1,73 @@
+"""A name that stands for several model groups."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from math import inf
+from time import monotonic
+from typing import Any
+
+from langchain_routing.core.route import Route, named_routes
+from langchain_routing.engine.ordered import OrderedRouter, OrderedSettings
+from langchain_routing.observability.handler import AttemptCallbackHandler
+from litellm_hooks.context import ToolLoops
+from litellm_hooks.failures import classifier
+from litellm_hooks.groups import Group, read_group
+
+# How long a change to the model list may go unnoticed.
+REFRESH_SECONDS = 1.0
+
+
+class VirtualModel:
+    """What the requests for one name share. It outlives the Router, which the proxy may replace."""
+
+    def __init__(
+        self,
+        name: str,
+        routes: Iterable[Route | str],
+        settings: Mapping[str, Any],
+        callbacks: Sequence[AttemptCallbackHandler] = (),
+    ) -> None:
+        if not isinstance(name, str) or not name.strip():
+            raise ValueError("`name` is the model name that callers will ask for, as text.")
+        self.name = name
+        self.routes = named_routes(routes, _to_route)
+        checked = OrderedSettings(**settings)
+        self.settings = checked.model_copy(update={"classify": classifier(checked.classify)})
+        self.handlers = checked_handlers(callbacks)
+        self.tool_loops = ToolLoops()
+        self._described: list[Any] | None = None
+        self._fresh_until = -inf
+        self._state: tuple[OrderedRouter, dict[str, Group]]
+
+    def current(self, router: Any) -> tuple[OrderedRouter, dict[str, Group]]:
+        """Return the engine's router, and each route's group as `router` now has it."""
+        if monotonic() >= self._fresh_until:
+            self.describe({route.name: read_group(router, route.model) for route in self.routes})
+            self._fresh_until = monotonic() + REFRESH_SECONDS
+        return self._state
+
+    def describe(self, groups: dict[str, Group]) -> None:
+        """Take in the groups. Health starts afresh only if a model, price or ability changed."""
+        routes = [groups[route.name].describe(route) for route in self.routes]
+        described = [(r.model_id, r.price, r.profile, r.region) for r in routes]
+        if described == self._described:
+            self._state = self._state[0], groups
+        else:
+            self._state = OrderedRouter(routes, self.settings, self.name), groups
+            self._described = described
+
+
+def checked_handlers(callbacks: Sequence[Any]) -> tuple[AttemptCallbackHandler, ...]:
+    for handler in callbacks:
+        if not isinstance(handler, AttemptCallbackHandler):
+            raise TypeError(
+                f"`callbacks` takes AttemptCallbackHandler objects; got {type(handler).__name__}."
+            )
+    return tuple(callbacks)
+
+
+def _to_route(entry: Route | str) -> Route:
+    route = Route(entry, entry) if isinstance(entry, str) else entry
+    group = getattr(route, "model", route) if isinstance(route, Route) else route
+    if not isinstance(route, Route) or not isinstance(group, str):
+        raise TypeError(f"Under LiteLLM a route is a model group; got {type(group).__name__}.")
+    return route

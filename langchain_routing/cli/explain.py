@@ -111,7 +111,8 @@ def _verdict(decision: dict[str, Any]) -> str:
 
 def _routes_table(explanation: dict[str, Any]) -> Table:
     order, models, decision = explanation["order"], explanation["models"], explanation["semantic"]
-    routes = table("Try", Column("Route", overflow="fold"), Column("Model", overflow="fold"))
+    model = Column("Model", no_wrap=True, max_width=32 if decision else 50)
+    routes = table("Try", Column("Route", overflow="fold"), model)
     if decision:
         routes.add_column("Cosine", justify="right", no_wrap=True)
         routes.add_column("Nearest example", overflow="fold")

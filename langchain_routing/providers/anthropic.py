@@ -8,6 +8,7 @@ from langchain_routing.core.failures import FailureKind
 from langchain_routing.providers import private
 from langchain_routing.providers.base import Options
 from langchain_routing.providers.history import HistoryRules
+from langchain_routing.providers.http import guarded_http_client
 from langchain_routing.providers.known import (
     SAMPLING,
     KnownProvider,
@@ -114,7 +115,10 @@ class Anthropic(KnownProvider):
                 return client
             retries = client.max_retries if keep_retries else 0
             timeout = usual if client.timeout is None else client.timeout
-            return client.with_options(max_retries=retries, timeout=timeout)
+            http_client = guarded_http_client(client)
+            return client.with_options(
+                max_retries=retries, timeout=timeout, http_client=http_client
+            )
 
         private.replace_clients(copy, adjusted)
         copy.stream_usage = copy.stream_usage or stream_usage

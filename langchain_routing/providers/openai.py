@@ -10,6 +10,7 @@ from langchain_routing.core.failures import Failure, FailureKind
 from langchain_routing.providers import private
 from langchain_routing.providers.base import Options
 from langchain_routing.providers.history import HistoryRules
+from langchain_routing.providers.http import guarded_http_client
 from langchain_routing.providers.known import (
     SAMPLING,
     USUAL_TIMEOUT,
@@ -163,7 +164,10 @@ class OpenAI(KnownProvider):
         def adjusted(client: Any) -> Any:
             retries = client.max_retries if keep_retries else 0
             timeout = DEFAULT_TIMEOUT if client.timeout is None else client.timeout
-            return client.with_options(max_retries=retries, timeout=timeout)
+            http_client = guarded_http_client(client)
+            return client.with_options(
+                max_retries=retries, timeout=timeout, http_client=http_client
+            )
 
         for field in ("client", "async_client"):
             root = getattr(copy, f"root_{field}")

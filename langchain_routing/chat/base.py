@@ -74,8 +74,9 @@ class BaseRouter(ModelGroup):
         self, input: LanguageModelInput, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Generator[AIMessageChunk, None, None]:
         if config and config.get("run_id"):
-            inner: Any = partial(_stream, self.stream, kwargs)
-            yield from self._transform_stream_with_config(iter([input]), inner, config)
+            inner = partial(_stream, self.stream, kwargs)
+            chunks: Any = self._transform_stream_with_config(iter([input]), inner, config)
+            yield from chunks
         elif self._streaming_disabled(**kwargs):
             yield self.invoke(input, config, **kwargs)  # type: ignore[misc]
         else:

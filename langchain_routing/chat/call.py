@@ -37,7 +37,6 @@ class Call:
     inner: "Call | None" = None
 
     def __init__(self, exchange: "ChatExchange", flight: Flight) -> None:
-        flight.call = self
         self.exchange = exchange
         self.flight = flight
         self.target = target = exchange.targets[flight.route].configured(exchange.config)
@@ -67,6 +66,7 @@ class Call:
         self.config = self._config()
         if not target.is_router:
             self._tell_flights(client.model, setup.keep_retries)
+        flight.call = self
 
     def invoke(self) -> AIMessage:
         try:

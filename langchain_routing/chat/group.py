@@ -167,12 +167,9 @@ class ModelGroup(Settings, BaseChatModel):
 
     def _get_ls_params(self, stop: list[str] | None = None, **kwargs: Any) -> LangSmithParams:
         if model := self._first_model:
-            return tracing_params(model, stop or self.stop, **{**self._options_but_stop, **kwargs})
+            options = {**self._default_options, **kwargs}
+            return tracing_params(model, options | {"stop": stop or self.stop})
         return {"ls_model_name": self.get_name(), **super()._get_ls_params(stop, **kwargs)}
-
-    @property
-    def _options_but_stop(self) -> dict[str, Any]:
-        return {name: value for name, value in self._default_options.items() if name != "stop"}
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any

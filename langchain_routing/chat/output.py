@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 
 _LABELS = frozenset(
     {"type", "index", "id", "status", "phase", "extras", "signature", "encrypted_content"}
@@ -32,6 +32,14 @@ def is_output_callback(name: str, args: tuple[Any, ...], kwargs: Mapping[str, An
     if message is None:
         return _has_substance(args[0] if args else kwargs.get("token"))
     return is_output(message)
+
+
+def as_chunk(message: AIMessage) -> AIMessageChunk:
+    """Return a whole reply as the one chunk of a stream."""
+    if isinstance(message, AIMessageChunk):
+        return message
+    fields = {name: value for name, value in message if name != "type"}
+    return AIMessageChunk(**fields, chunk_position="last")
 
 
 def _has_substance(value: Any) -> bool:

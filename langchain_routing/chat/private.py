@@ -13,6 +13,8 @@ from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tracers._streaming import _V2StreamingCallbackHandler
 
+from langchain_routing.chat.output import as_chunk
+
 ProtocolListener = _V2StreamingCallbackHandler
 """Marks a handler that wants the v3 protocol's events in place of tokens."""
 
@@ -35,8 +37,8 @@ def can_stream(model: BaseChatModel, options: dict[str, Any], is_async: bool) ->
     return model._should_stream(async_api=is_async, **{"stream": True, **options})
 
 
-def tracing_params(model: BaseChatModel, stop: list[str] | None, **options: Any) -> LangSmithParams:
-    return model._get_ls_params(stop=stop, **options)
+def tracing_params(model: BaseChatModel, options: dict[str, Any]) -> LangSmithParams:
+    return model._get_ls_params(**options)
 
 
 def is_configurable_model(model: object) -> bool:
@@ -95,7 +97,4 @@ async def aprotocol_stream(chunks: AsyncGenerator[AIMessageChunk, None]) -> Asyn
 
 
 def _generation(message: AIMessage) -> ChatGenerationChunk:
-    if not isinstance(message, AIMessageChunk):
-        # A route that can't stream yields its whole reply.
-        message = AIMessageChunk(**message.model_dump(exclude={"type"}))
-    return ChatGenerationChunk(message=message)
+    return ChatGenerationChunk(message=as_chunk(message))

@@ -21,9 +21,11 @@ class RoutingContext:
         state: Free for a selector or a policy to use.
         record: Plain JSON to add to the reply's routing record.
         output_schema: The schema given to `with_structured_output`, if any.
+        output_parser: In a cascade's check, what turns this answer into that schema.
     """
 
     output_schema: Any = None
+    output_parser: Any = None
 
     def __init__(
         self,

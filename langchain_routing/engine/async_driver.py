@@ -12,7 +12,7 @@ from langchain_core.exceptions import ExpectedCancellation
 
 from langchain_routing.core.flight import Flight
 from langchain_routing.core.hooks import Hook
-from langchain_routing.engine.driver import Driver, keep
+from langchain_routing.engine.driver import Driver, keep, release_frames
 from langchain_routing.engine.exchange import Exchange, Item
 from langchain_routing.engine.request import END, Request
 
@@ -39,7 +39,7 @@ async def stream(request: Request[Item]) -> AsyncGenerator[Item, None]:
             try:
                 yield item
             finally:
-                if not flight.supervised and flight.ended_at is None:
+                if flight.ended_at is None:
                     flight.reader_time += clock() - paused
     except BaseException as error:
         await request.close(error)
@@ -108,6 +108,7 @@ class AsyncDriver(Driver):
         await _read(flight, exchange)
         left_behind, flight.reader = flight.reader is None, None
         if left_behind:
+            release_frames(flight)
             await _close(flight)
         self.wake()
 

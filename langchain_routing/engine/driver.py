@@ -5,6 +5,7 @@ methods block and never suspend, so sync code runs the same coroutines with no e
 """
 
 from abc import ABC, abstractmethod
+from traceback import clear_frames
 from typing import Any
 
 from langchain_routing.core.flight import Flight
@@ -51,6 +52,12 @@ class Driver(ABC):
     @abstractmethod
     async def sleep(self, seconds: float) -> None:
         """Wait out a backoff."""
+
+
+def release_frames(flight: Flight) -> None:
+    """Free the frames of an error that nobody will see. They may hold an open response."""
+    if flight.error is not None:
+        clear_frames(flight.error.__traceback__)
 
 
 def keep(flight: Flight, exchange: Exchange[Any], item: Any) -> bool:

@@ -24,9 +24,6 @@ class Request(Generic[Item]):
     driver's `stream` does that.
     """
 
-    answer: Flight | None = None
-    """The attempt whose items the caller gets."""
-
     def __init__(self, plan: Plan, exchange: Exchange[Item]) -> None:
         self.plan = plan
         self.exchange = exchange
@@ -45,7 +42,7 @@ class Request(Generic[Item]):
     async def open(self) -> Flight:
         """Run attempts until one has output for the caller, or has completed."""
         try:
-            flight = self.answer = await self._find_answer()
+            flight = await self._find_answer()
             await self._driver.resolve(self.exchange.chosen(flight))
         except BaseException as error:
             await self.close(error)

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 from langchain_routing.core.flight import Flight
 from langchain_routing.core.hooks import Hook
-from langchain_routing.engine.driver import Driver, keep
+from langchain_routing.engine.driver import Driver, keep, release_frames
 from langchain_routing.engine.exchange import Exchange, Item
 from langchain_routing.engine.private import hang_up
 from langchain_routing.engine.request import END, Request
@@ -41,7 +41,7 @@ def stream(request: Request[Item]) -> Generator[Item, None, None]:
             try:
                 yield item
             finally:
-                if not flight.supervised and flight.ended_at is None:
+                if flight.ended_at is None:
                     flight.reader_time += clock() - paused
     except BaseException as error:
         run(request.close(error))
@@ -119,6 +119,7 @@ class SyncDriver(Driver):
         with flight.race.lock:
             left_behind, flight.reader = flight.reader is None, None
         if left_behind:
+            release_frames(flight)
             _close(flight)
         self.wake()
 

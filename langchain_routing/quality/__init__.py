@@ -1,0 +1,1 @@
+"""Chat models that judge answers: cascades and ensembles."""

@@ -1,0 +1,100 @@
+"""Ready-made checks for a cascade's `accept`."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from jsonschema import Draft202012Validator
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_json_schema, convert_to_openai_tool
+from pydantic import BaseModel
+from referencing import Registry
+
+from langchain_routing.core.context import RoutingContext
+from langchain_routing.core.hooks import Hook
+from langchain_routing.quality.judging import DEFAULT_CRITERIA, approval
+
+__all__ = ["judge", "not_truncated", "valid_structured_output", "valid_tool_calls"]
+
+_FINISH_KEYS = (
+    "normalized_finish_reason",
+    "finish_reason",
+    "stop_reason",
+    "stopReason",
+    "done_reason",
+)
+_TRUNCATED = {"length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}
+
+
+def not_truncated(answer: AIMessage) -> bool:
+    """Accept an answer that did not stop at a token limit."""
+    metadata = answer.response_metadata
+    reasons = [metadata.get(key) for key in _FINISH_KEYS]
+    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
+    return not any(str(reason).lower() in _TRUNCATED for reason in reasons)
+
+
+def valid_tool_calls(answer: AIMessage, context: RoutingContext) -> bool:
+    """Accept an answer whose tool calls name bound tools and fit their schemas.
+
+    An answer with no call passes, unless `tool_choice` demands one.
+    """
+    if answer.invalid_tool_calls:
+        return False
+    if not answer.tool_calls:
+        choice = context.options.get("tool_choice")
+        return (choice.get("type") if isinstance(choice, dict) else choice) in (
+            None,
+            False,
+            "auto",
+            "none",
+        )
+    tools = [convert_to_openai_tool(tool) for tool in context.options.get("tools") or ()]
+    functions = [tool.get("function", tool) for tool in tools]
+    schemas = {function.get("name"): function.get("parameters", {}) for function in functions}
+    return all(
+        call["name"] in schemas and _fits(call["args"], schemas[call["name"]])
+        for call in answer.tool_calls
+    )
+
+
+def valid_structured_output(answer: AIMessage, context: RoutingContext) -> bool:
+    """Accept an answer that fits the request's schema.
+
+    That is the one given to `with_structured_output` or as `response_format`. An answer that calls
+    tools instead is held to `valid_tool_calls`. With no schema and no tools, any JSON passes.
+    """
+    try:
+        if context.output_parser is not None:
+            parsed, schema = context.output_parser.invoke(answer), context.output_schema
+        elif answer.tool_calls or answer.invalid_tool_calls:
+            return valid_tool_calls(answer, context)
+        else:
+            parsed, schema = json.loads(answer.text), _response_schema(context.options)
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            return isinstance(parsed, schema) or bool(schema.model_validate(parsed))
+    except ValueError:
+        return False
+    if isinstance(schema, dict):
+        schema = schema.get("parameters") or schema.get("schema") or schema
+    elif schema is not None:
+        schema = convert_to_json_schema(schema)
+    return parsed is not None and _fits(parsed, schema or {})
+
+
+def judge(model: Runnable[Any, Any], criteria: str = DEFAULT_CRITERIA) -> Hook:
+    """Return a check that asks `model` whether the answer meets `criteria`."""
+    return approval(model, criteria)
+
+
+def _response_schema(options: Mapping[str, Any]) -> Any:
+    given = options.get("response_format")
+    if isinstance(given, dict) and given.get("type") in ("json_schema", "json_object", "text"):
+        return given.get("json_schema")
+    return given
+
+
+def _fits(value: Any, schema: Mapping[str, Any]) -> bool:
+    # The empty registry keeps a `$ref` from being fetched over the network.
+    return Draft202012Validator(schema, registry=Registry()).is_valid(value)

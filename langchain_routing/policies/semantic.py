@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from copy import copy
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langchain_routing.core.context import RoutingContext
 from langchain_routing.core.errors import suggest
 from langchain_routing.core.route import Route
 from langchain_routing.policies.base import Policy, RouterInfo
-
-if TYPE_CHECKING:
-    from langchain_routing.semantic import Decision, SemanticMatcher
+from langchain_routing.semantic import Decision, SemanticMatcher, SemanticSettings
 
 
 class Semantic(Policy):
@@ -24,21 +22,16 @@ class Semantic(Policy):
         **settings: See `SemanticSettings`.
     """
 
-    matcher: "SemanticMatcher"
+    matcher: SemanticMatcher
     """What makes the decisions, once the policy is attached to a router."""
 
     def __init__(self, *, default: str | None = None, **settings: Any) -> None:
-        # Imported here, so that failover alone loads no NumPy.
-        from langchain_routing.semantic import SemanticSettings
-
         if not isinstance(default, str | None):
             raise TypeError(f"`default` is a route's name; got {type(default).__name__}.")
         self.default = default
         self.settings = SemanticSettings(**settings)
 
     def attach(self, router: RouterInfo) -> "Semantic":
-        from langchain_routing.semantic import SemanticMatcher
-
         by_name = {route.name: route for route in router.routes}
         if self.default is not None and self.default not in by_name:
             raise ValueError(
@@ -65,7 +58,7 @@ class Semantic(Policy):
         await self.matcher.aclose()
 
     def _ordered(
-        self, routes: Sequence[Route], decision: "Decision", context: RoutingContext
+        self, routes: Sequence[Route], decision: Decision, context: RoutingContext
     ) -> Sequence[Route]:
         context.record.update(decision.to_record())
         if decision.route == self.default:

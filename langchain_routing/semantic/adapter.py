@@ -1,5 +1,6 @@
 """Any LangChain embedder as checked, normalised, cached NumPy vectors."""
 
+import asyncio
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
@@ -16,10 +17,11 @@ Vectors = NDArray[np.float32]
 
 # An embedder returns lists of Python floats, eight times the size of the array that they become.
 MAX_TEXTS_PER_CALL = 2048
+_CHECKED_ON_LOOP = 32
 
 
 class EmbeddingError(RoutingError, ValueError):
-    """An embedder returned something other than one finite vector, of one size, for each text."""
+    """An embedder can't be loaded, or gave other than one finite vector of one size per text."""
 
 
 class EmbeddingsAdapter:
@@ -65,7 +67,11 @@ class EmbeddingsAdapter:
         """The async twin of `embed`."""
         job = _Job(self, texts, examples)
         for batch in job.batches():
-            job.accept(batch, await self._source(examples).aembed_documents(batch))
+            reply = await self._source(examples).aembed_documents(batch)
+            if len(batch) > _CHECKED_ON_LOOP:
+                await asyncio.to_thread(job.accept, batch, reply)
+            else:
+                job.accept(batch, reply)
         return job.vectors
 
     def cached(self, text: str) -> Vectors | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from tqdm.auto import tqdm
+from tqdm import tqdm
 
 from langchain_routing.core.errors import suggest
 from langchain_routing.semantic.adapter import EmbeddingsAdapter

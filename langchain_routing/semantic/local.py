@@ -10,6 +10,7 @@ from langchain_core.embeddings import Embeddings
 
 from langchain_routing.core.errors import suggest
 from langchain_routing.core.extras import require
+from langchain_routing.semantic.adapter import EmbeddingError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 QUANTISED_FILE = "onnx/model_quantized.onnx"
@@ -83,9 +84,12 @@ class LocalEmbeddings(Embeddings):
                 dim=0,
                 model_file=self.file,
             )
-        return fastembed.TextEmbedding(
-            name, cache_dir=str(folder), specific_model_path=str(folder), threads=self.threads
-        )
+        try:
+            return fastembed.TextEmbedding(
+                name, cache_dir=str(folder), specific_model_path=str(folder), threads=self.threads
+            )
+        except Exception as error:  # Bad files are a wrong set-up, not an outage that will pass.
+            raise EmbeddingError(f"{self!r} could not be loaded: {error}") from error
 
     def __repr__(self) -> str:
         return f"LocalEmbeddings({self.model!r}, file={self.file!r})"

@@ -22,6 +22,7 @@ from langchain_routing.semantic.local import LocalEmbeddings
 from langchain_routing.semantic.scorer import Scorer
 from langchain_routing.semantic.settings import SemanticSettings
 from langchain_routing.semantic.top_k import TopKScorer
+from langchain_routing.semantic.topics import Topics, is_weak_match
 from langchain_routing.semantic.waiting import Loop, Steps, adrive, drive, off_loop
 
 Messages = Sequence[BaseMessage]
@@ -57,6 +58,7 @@ class SemanticMatcher:
         self._names = {*self.examples.names, *filter(None, [self.examples.default]), *others}
         timeout = self.settings.embedding_timeout
         self._index = Index(self.adapter, self.examples.texts, self._fit, timeout)
+        self._topics = Topics(self._index)
 
     def decide(self, messages: Messages) -> Decision:
         """Return the route for a conversation."""
@@ -121,26 +123,32 @@ class SemanticMatcher:
             Decision(route, Reason.TOOL_LOOP) if route else matches[prompt]
             for prompt, route in zip(prompts, in_loop, strict=True)
         ]
-        if not self.settings.last_message_only:
-            yield from self._keep_follow_ups(conversations, decisions, loop)
+        if self.settings.last_message_only:
+            return decisions
+        histories = {}
+        for position, decision in enumerate(decisions):
+            if decision.reason is Reason.BELOW_THRESHOLD or is_weak_match(decision):
+                earlier, recorded = look_back(conversations[position], self._names)
+                if earlier or recorded:
+                    histories[position] = [prompts[position], *earlier], recorded
+        if histories:
+            yield from self._keep_follow_ups(histories, decisions, loop)
         return decisions
 
     def _keep_follow_ups(
-        self, conversations: Sequence[Messages], decisions: list[Decision], loop: Loop
+        self,
+        histories: dict[int, tuple[list[str], str | None]],
+        decisions: list[Decision],
+        loop: Loop,
     ) -> Steps[None]:
-        histories = {
-            position: look_back(conversations[position], self._names)
-            for position, decision in enumerate(decisions)
-            if decision.reason is Reason.BELOW_THRESHOLD
-        }
-        if not histories:
-            return
-        prompts = [prompt for earlier, _ in histories.values() for prompt in earlier]
-        matches = yield from self._match(prompts, loop)
-        for position, (earlier, recorded) in histories.items():
-            topics = (matches[prompt] for prompt in earlier)
-            settled = (Reason.MATCHED, Reason.DEFAULT_EXAMPLE)
-            if route := next((each.route for each in topics if each.reason in settled), recorded):
+        """Move each decision whose prompt sets no topic to the route of the latest one that did."""
+        known = {prompts[0]: decisions[position] for position, (prompts, _) in histories.items()}
+        earlier = [each for prompts, _ in histories.values() for each in prompts[1:]]
+        known |= yield from self._match(earlier, loop)
+        topics = yield from self._topics.among(known, loop)
+        for position, (prompts, recorded) in histories.items():
+            route = next((topics[prompt] for prompt in prompts if prompt in topics), recorded)
+            if route and prompts[0] not in topics:
                 decisions[position] = replace(
                     decisions[position], route=route, reason=Reason.FOLLOW_UP
                 )

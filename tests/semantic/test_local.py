@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import try_to_load_from_cache
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 
 from benchmarks.semantic.tasks import long_prompt_tasks
 from langchain_routing import LocalEmbeddings, Route, SemanticRoutingChatModel
-from langchain_routing.semantic import SemanticMatcher
+from langchain_routing.semantic import EmbeddingError, SemanticMatcher
 from tests.semantic.embedders import routes
 
 
@@ -28,6 +28,20 @@ async def test_the_default_needs_no_embedder_and_no_threshold(provider):
 )
 def test_any_text_gets_a_decision(local, text):
     assert SemanticMatcher(routes(), embeddings=local).decide([HumanMessage(text)]).score < 0.9
+
+
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_follow_up_that_weakly_matches_another_route_stays(local, recorded):
+    matcher = SemanticMatcher(routes(), embeddings=local)
+    reply = AIMessage(
+        "ok", response_metadata={"routing": {"route": "creative"}} if recorded else {}
+    )
+    history = [HumanMessage("a haiku about rain"), reply]
+    again = HumanMessage("that didn't work")
+    assert matcher.decide([again]).route == "code"
+    assert matcher.decide([*history, again]).route == "creative"
+    assert matcher.decide([*history, again, reply, HumanMessage("ok")]).route == "creative"
+    assert matcher.decide([*history, HumanMessage("why does this segfault?")]).route == "code"
 
 
 def test_a_vector_does_not_depend_on_its_batch(local):
@@ -54,6 +68,9 @@ def test_a_model_loads_from_a_folder(local, tmp_path):
         LocalEmbeddings(tmp_path)
     shutil.copy(source / "tokenizer_config.json", tmp_path)
     assert LocalEmbeddings(tmp_path, prefix="query: ", threads=1).embed_query("hello") == expected
+    (tmp_path / "model.onnx").write_text("not a model")
+    with pytest.raises(EmbeddingError, match="could not be loaded"):
+        SemanticMatcher(routes(), embeddings=LocalEmbeddings(tmp_path)).decide([HumanMessage("hi")])
 
 
 def test_mistakes_are_named(tmp_path):

@@ -1,8 +1,7 @@
 import pytest
 
 from langchain_routing import OrderedFailoverChatModel, Route
-from langchain_routing.policies import Policy
-from langchain_routing.policies.semantic import Semantic
+from langchain_routing.policies import Policy, Semantic
 from langchain_routing.testing import Fault
 from tests.semantic.embedders import Keywords
 

@@ -3,83 +3,72 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from langchain_routing import policies
-from langchain_routing.chat.failover import FailoverChatModel, OrderedFailoverChatModel
-from langchain_routing.chat.routing import RoutingChatModel
-from langchain_routing.core.attempt import FailoverAttempt
-from langchain_routing.core.context import RoutingContext
-from langchain_routing.core.errors import (
-    AnswerRejectedError,
-    NoQuorumError,
-    NoRouteError,
-    RoutingError,
-    RoutingTimeoutError,
-)
-from langchain_routing.core.failures import FailureKind
-from langchain_routing.core.route import Route
-from langchain_routing.core.settings import CircuitBreaker
-from langchain_routing.observability.handler import AttemptCallbackHandler
-
 if TYPE_CHECKING:
-    from langchain_routing.chat.semantic import SemanticRoutingChatModel
-    from langchain_routing.config import ConfigError
-    from langchain_routing.config.loading import load
-    from langchain_routing.quality import checks
-    from langchain_routing.quality.cascade import CascadeChatModel
-    from langchain_routing.quality.ensemble import EnsembleChatModel
-    from langchain_routing.semantic import EmbeddingsAdapter, LocalEmbeddings
-    from langchain_routing.stores.memory import MemoryStore
-    from langchain_routing.stores.redis.store import RedisStore
+    from langchain_routing import policies as policies
+    from langchain_routing.chat.failover import FailoverChatModel as FailoverChatModel
+    from langchain_routing.chat.failover import OrderedFailoverChatModel as OrderedFailoverChatModel
+    from langchain_routing.chat.routing import RoutingChatModel as RoutingChatModel
+    from langchain_routing.chat.semantic import SemanticRoutingChatModel as SemanticRoutingChatModel
+    from langchain_routing.config import ConfigError as ConfigError
+    from langchain_routing.config.loading import load as load
+    from langchain_routing.core.attempt import FailoverAttempt as FailoverAttempt
+    from langchain_routing.core.context import RoutingContext as RoutingContext
+    from langchain_routing.core.errors import AnswerRejectedError as AnswerRejectedError
+    from langchain_routing.core.errors import NoQuorumError as NoQuorumError
+    from langchain_routing.core.errors import NoRouteError as NoRouteError
+    from langchain_routing.core.errors import RoutingError as RoutingError
+    from langchain_routing.core.errors import RoutingTimeoutError as RoutingTimeoutError
+    from langchain_routing.core.failures import FailureKind as FailureKind
+    from langchain_routing.core.route import Route as Route
+    from langchain_routing.core.settings import CircuitBreaker as CircuitBreaker
+    from langchain_routing.observability.handler import (
+        AttemptCallbackHandler as AttemptCallbackHandler,
+    )
+    from langchain_routing.quality import checks as checks
+    from langchain_routing.quality.cascade import CascadeChatModel as CascadeChatModel
+    from langchain_routing.quality.ensemble import EnsembleChatModel as EnsembleChatModel
+    from langchain_routing.semantic import EmbeddingsAdapter as EmbeddingsAdapter
+    from langchain_routing.semantic import LocalEmbeddings as LocalEmbeddings
+    from langchain_routing.stores.memory import MemoryStore as MemoryStore
+    from langchain_routing.stores.redis.store import RedisStore as RedisStore
 
-# Imported on first use, so that failover alone loads no NumPy and starts quickly.
-_LAZY = {
-    "ConfigError": "config",
-    "load": "config.loading",
+# Each name is imported on first use, so failover alone loads no NumPy and `--help` no LangChain.
+_MODULES = {"checks": "quality.checks", "policies": "policies"}
+_HOMES = {
+    "AnswerRejectedError": "core.errors",
+    "AttemptCallbackHandler": "observability.handler",
     "CascadeChatModel": "quality.cascade",
-    "EnsembleChatModel": "quality.ensemble",
+    "CircuitBreaker": "core.settings",
+    "ConfigError": "config",
     "EmbeddingsAdapter": "semantic",
+    "EnsembleChatModel": "quality.ensemble",
+    "FailoverAttempt": "core.attempt",
+    "FailoverChatModel": "chat.failover",
+    "FailureKind": "core.failures",
     "LocalEmbeddings": "semantic",
     "MemoryStore": "stores.memory",
+    "NoQuorumError": "core.errors",
+    "NoRouteError": "core.errors",
+    "OrderedFailoverChatModel": "chat.failover",
     "RedisStore": "stores.redis.store",
+    "Route": "core.route",
+    "RoutingChatModel": "chat.routing",
+    "RoutingContext": "core.context",
+    "RoutingError": "core.errors",
+    "RoutingTimeoutError": "core.errors",
     "SemanticRoutingChatModel": "chat.semantic",
+    "load": "config.loading",
 }
 
-__all__ = [
-    "AnswerRejectedError",
-    "AttemptCallbackHandler",
-    "CascadeChatModel",
-    "CircuitBreaker",
-    "ConfigError",
-    "EmbeddingsAdapter",
-    "EnsembleChatModel",
-    "FailoverAttempt",
-    "FailoverChatModel",
-    "FailureKind",
-    "LocalEmbeddings",
-    "MemoryStore",
-    "NoQuorumError",
-    "NoRouteError",
-    "OrderedFailoverChatModel",
-    "RedisStore",
-    "Route",
-    "RoutingChatModel",
-    "RoutingContext",
-    "RoutingError",
-    "RoutingTimeoutError",
-    "SemanticRoutingChatModel",
-    "checks",
-    "load",
-    "policies",
-]
+if not TYPE_CHECKING:
+    __all__ = [*_HOMES, *_MODULES]
 
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        module = import_module(f"{__name__}.{_MODULES.get(name) or _HOMES[name]}")
+        value = globals()[name] = module if name in _MODULES else getattr(module, name)
+        return value
 
-def __getattr__(name: str) -> Any:
-    if name == "checks":
-        return import_module(f"{__name__}.quality.checks")
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -56,8 +56,10 @@ class Driver(ABC):
 
 def release_frames(flight: Flight) -> None:
     """Free the frames of an error that nobody will see. They may hold an open response."""
-    if flight.error is not None:
-        clear_frames(flight.error.__traceback__)
+    error = flight.error
+    while error is not None:
+        clear_frames(error.__traceback__)
+        error = error.__context__
 
 
 def keep(flight: Flight, exchange: Exchange[Any], item: Any) -> bool:

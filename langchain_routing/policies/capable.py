@@ -34,11 +34,10 @@ class Capable(Policy):
                 for route in kept
                 if _says(route, "structured_output") is not False or _says(route, "tool_calling")
             ]
-        # A word and its space take two characters, so a short request needs no count.
-        most_words = (contents.characters + len(contents.texts)) / 2
-        if most_words > min(map(_window, kept), default=inf):
-            words = sum(len(text.split()) for text in contents.texts)
-            tokens = words * FEWEST_TOKENS_PER_WORD
+        text = " ".join(contents.texts)
+        # Counting gaps is far quicker than splitting, and clears nearly every request.
+        if text.count(" ") + text.count("\n") >= min(map(_window, kept), default=inf):
+            tokens = len(text.split()) * FEWEST_TOKENS_PER_WORD
             kept = [r for r in kept if tokens <= _window(r) or _trims(r, context.options)]
         return kept
 

@@ -66,5 +66,5 @@ def _rates_by_name(routes: Sequence[Route]) -> dict[str, tuple[Rate, ...]]:
 
 def _input_tokens(context: RoutingContext) -> float:
     contents = contents_of(context.messages)
-    characters = contents.characters + len(str(context.options.get("tools") or ""))
+    characters = sum(map(len, contents.texts)) + len(str(context.options.get("tools") or ""))
     return characters / CHARACTERS_PER_TOKEN + len(contents.media) * TOKENS_PER_MEDIA_BLOCK

@@ -24,10 +24,6 @@ class Contents:
     texts: list[str] = field(default_factory=list)
     media: list[str] = field(default_factory=list)
 
-    @property
-    def characters(self) -> int:
-        return sum(map(len, self.texts))
-
 
 def contents_of(messages: Iterable[BaseMessage]) -> Contents:
     """Reasoning is left out: another provider never sees it."""

@@ -31,7 +31,8 @@ class Sticky(Policy):
         self._store: Store = MemoryStore()
         self._scope = ""
         # Where each router that was given this policy keeps its pins, for `clear`.
-        self._homes = WeakValueDictionary({(id(self._store), self._scope): self._store})
+        self._homes: WeakValueDictionary[tuple[int, str], Store] = WeakValueDictionary()
+        self._homes[id(self._store), self._scope] = self._store
         self._lock = Lock()
 
     def attach(self, router: RouterInfo) -> Self:

@@ -49,6 +49,10 @@ class _Batch:
 class Link:
     """Sends whatever has queued up in one round trip. Its thread ends when nothing is watched."""
 
+    _thread: Thread | None
+    _wakes: SimpleQueue[None]
+    _batch: _Batch
+
     def __init__(self, client: Any, owns_client: bool, timeout: float) -> None:
         self._client = client
         self._owns_client = owns_client
@@ -150,7 +154,8 @@ class Link:
                 self._client.ping()
             keys = [list(watch.seen) for watch in watches]
             values, polled = exchange(self._client, writes, list(batch.reads), keys)
-            self._succeeded(writes, in_time=monotonic() - started < self._timeout)
+            # A request may have to wait out one trip before its own.
+            self._succeeded(writes, in_time=2 * (monotonic() - started) < self._timeout)
             for watch, latest in zip(watches, polled, strict=True):
                 self._tell(watch, latest)
         except Exception as error:
@@ -179,8 +184,8 @@ class Link:
                     watch.changed(key, value, ttl)
 
     def _forget_thread(self) -> None:
-        self._thread: Thread | None = None
-        self._wakes: SimpleQueue[None] = SimpleQueue()
+        self._thread = None
+        self._wakes = SimpleQueue()
         self._batch = _Batch()
 
     def resume_in_child(self) -> None:

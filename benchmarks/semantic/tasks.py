@@ -74,7 +74,7 @@ def six_tasks(intents: Source, domains: Source, banking: Source) -> list[Task]:
 
 
 def other_shapes(intents: Source, domains: Source, banking: Source) -> list[Task]:
-    """Shapes that played no part in choosing the scorer's constants."""
+    """Shapes at the edges: one route, one example, uneven routes, thousands of examples."""
     return [
         intents.task(1, 8),
         intents.task(12, 1),

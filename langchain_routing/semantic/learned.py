@@ -21,7 +21,7 @@ from langchain_routing.semantic.examples import Examples
 from langchain_routing.semantic.ridge import Ridge
 from langchain_routing.semantic.scorer import Floats, Scorer
 
-# How far a prompt must be along the way from unrelated text to an example.
+# How far a prompt must be along the way from unrelated text to an example, among three routes.
 CONTRAST = 0.22
 # The rest of a long prompt dilutes its request, so the contrast asked for falls with this power.
 DILUTION = 1 / 6
@@ -41,6 +41,8 @@ class LearnedScorer(Scorer):
         self._fixed_threshold = threshold
         self._bounds: list[int] = examples.bounds.tolist()
         self._usual_length = 2 * sum(map(len, examples.texts)) / len(examples.texts)
+        # The best of n chance resemblances grows with the root of log n.
+        self._contrast = CONTRAST * math.sqrt(math.log(1 + max(2, len(examples.names)), 4))
         self._spread = self._mean_distance()
         self._ridge = Ridge(vectors, examples.labels, self._spread / 2)
         # For each route, the score to reach, and how far that bar is trusted.
@@ -69,7 +71,7 @@ class LearnedScorer(Scorer):
         return self._decision(similarities, scores, best, nearest, threshold)
 
     def _contrast_threshold(self, similarities: Floats, best: int, likeness: float) -> float:
-        share: float = CONTRAST * likeness**DILUTION
+        share: float = self._contrast * likeness**DILUTION
         start, end = self._bounds[best : best + 2]
         others = np.concatenate((similarities[:start], similarities[end:]))
         others = others[others > -np.inf]

@@ -126,6 +126,11 @@ class ModelGroup(Settings, BaseChatModel):
         # A model's own repr can show its headers and its URL's credentials.
         yield "routes", [target.route.name for target in self._targets]
 
+    def _repr_html_(self) -> str:
+        from langchain_routing.display import RouteTree
+
+        return RouteTree(self).html()
+
     def _needs_routes(self) -> bool:
         return True
 

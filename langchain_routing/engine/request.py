@@ -13,6 +13,7 @@ from langchain_routing.engine.exchange import Exchange, Item
 from langchain_routing.engine.outcomes import failure_of, hand_to_sinks, list_attempts
 from langchain_routing.engine.plan import Plan
 from langchain_routing.observability.logs import log_failover
+from langchain_routing.observability.signals import signals_for
 
 END: Any = object()
 
@@ -33,6 +34,7 @@ class Request(Generic[Item]):
         self._flights = self._race.flights
         self._attempts_left = plan.settings.max_attempts or inf
         self._expiry: RoutingTimeoutError | None = None
+        self._signal = signals_for(plan.router)
 
     async def reply(self) -> Item:
         """Return the one item of a whole reply."""
@@ -180,6 +182,8 @@ class Request(Generic[Item]):
             attempt = flight.to_attempt(completed, error, failure)
             plan.context.attempts.append(attempt)
             plan.ended(flight, attempt, failure)
+            if self._signal:
+                self._signal(attempt)
         if error is not None and failure is not None:
             final = final or self._is_final(flight, failure)
             if not final:

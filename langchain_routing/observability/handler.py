@@ -7,12 +7,14 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 
 from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.core.displayed import Displayed
 
 
-class AttemptCallbackHandler(BaseCallbackHandler):
+class AttemptCallbackHandler(BaseCallbackHandler, Displayed):
     """Hands each `FailoverAttempt` to `sink`, and keeps the latest `keep` in `attempts`.
 
     The sink may be sync or async. If it raises, that is logged and the request goes on.
+    A notebook shows the handler as a timeline of its attempts.
     """
 
     run_inline = True
@@ -36,3 +38,12 @@ class AttemptCallbackHandler(BaseCallbackHandler):
         """Receive one attempt. An awaitable that this returns is awaited."""
         self._latest.append(attempt)
         return None if self.sink is None else self.sink(attempt)
+
+    def to_dataframe(self) -> Any:
+        """Return the attempts as a pandas DataFrame. It needs the `plots` extra."""
+        return self._view().to_dataframe()
+
+    def _view(self) -> Any:
+        from langchain_routing.display import Timeline
+
+        return Timeline(self)

@@ -24,3 +24,8 @@ def log_circuit(router: str, route: str, health: RouteHealth) -> None:
     else:
         message = "%s: the circuit of route %r opened for %.1f s (%s)."
         logger.warning(message, router, route, health.retry_in, health.kind)
+
+
+def log_broken_telemetry(router: str, error: Exception) -> None:
+    """Log an error from the application's OpenTelemetry set-up, which fails no request."""
+    logger.warning("%s: OpenTelemetry raised %s.", router, type(error).__name__)

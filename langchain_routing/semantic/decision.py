@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from langchain_routing.core.displayed import Displayed
 from langchain_routing.semantic.examples import Examples
 
 
@@ -38,7 +39,7 @@ class Evidence(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Decision:
+class Decision(Displayed):
     """The route for one prompt. It does not hold the prompt.
 
     Attributes:
@@ -79,6 +80,11 @@ class Decision:
         """The routes whose nearest example reaches the threshold, the best first."""
         cosines = self.similarities
         return [name for name in self.scores if cosines[name] >= (self.threshold or 0)]
+
+    def _view(self) -> Any:
+        from langchain_routing.display import DecisionView
+
+        return DecisionView(self)
 
     def _nearest(self) -> dict[str, tuple[str, float]]:
         if self.evidence is None:

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from langchain_routing.core.displayed import Displayed
+
 
 @dataclass(frozen=True)
 class Misroute:
@@ -43,7 +45,7 @@ class ThresholdPoint:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Displayed):
     """The result of `evaluate`. Rates lie between 0 and 1.
 
     Attributes:
@@ -78,3 +80,8 @@ class Evaluation:
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON. It quotes the misrouted prompts."""
         return asdict(self)
+
+    def _view(self) -> Any:
+        from langchain_routing.display import EvaluationView
+
+        return EvaluationView(self)

@@ -1,0 +1,87 @@
+"""A span and metrics for each attempt. Imported only once the application has set up an SDK."""
+
+from functools import lru_cache
+from typing import Any
+
+from opentelemetry import context, metrics, trace
+
+from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.core.nesting import inner_router
+from langchain_routing.observability import conventions
+from langchain_routing.observability.logs import log_broken_telemetry
+
+_SCOPE = "langchain_routing"
+# The conventions' buckets. The SDK's default ones suit milliseconds.
+_SECONDS = [0.01 * 2**power for power in range(14)]
+_TOKENS = [4**power for power in range(14)]
+
+
+class _Instruments:
+    def __init__(self, tracers: trace.TracerProvider, meters: metrics.MeterProvider) -> None:
+        self.tracer = tracers.get_tracer(_SCOPE)
+        meter = meters.get_meter(_SCOPE)
+
+        def histogram(name: str, unit: str, description: str) -> metrics.Histogram:
+            buckets = _SECONDS if unit == "s" else _TOKENS
+            return meter.create_histogram(
+                name, unit, description, explicit_bucket_boundaries_advisory=buckets
+            )
+
+        self.attempts = meter.create_counter("routing.attempts", "{attempt}", "Attempts at routes.")
+        self.duration = histogram("gen_ai.client.operation.duration", "s", "Time of a model call.")
+        self.first_chunk = histogram(
+            "gen_ai.client.operation.time_to_first_chunk", "s", "Wait for a stream's first output."
+        )
+        self.tokens = histogram("gen_ai.client.token.usage", "{token}", "Tokens of a model call.")
+
+
+_instruments = lru_cache(maxsize=1)(_Instruments)
+
+
+class Reporter:
+    """Reports the attempts of one request."""
+
+    def __init__(self, router: str) -> None:
+        self._router = router
+        # Kept from the start, since a stream may be read to its end under another span.
+        self._parent = context.get_current()
+        self._instruments = _instruments(trace.get_tracer_provider(), metrics.get_meter_provider())
+
+    def report(self, attempt: FailoverAttempt) -> None:
+        """Emit the signals of an attempt that has ended."""
+        labels = conventions.routing_labels(self._router, attempt)
+        # A nested router reports its own calls to models, which must not count twice.
+        calls_model = inner_router(attempt.model) is None
+        if calls_model:
+            labels |= conventions.model_labels(attempt)
+        for emit in (self._span, self._metrics):
+            try:
+                emit(attempt, labels, calls_model)
+            except Exception as error:
+                log_broken_telemetry(self._router, error)
+
+    def _span(self, attempt: FailoverAttempt, labels: dict[str, Any], calls_model: bool) -> None:
+        name, kind = f"route {attempt.route}", trace.SpanKind.INTERNAL
+        if calls_model:
+            name = f"{conventions.OPERATION} {labels.get(conventions.MODEL, '')}".strip()
+            kind = trace.SpanKind.CLIENT
+        start = int(attempt.started_at * 1e9)
+        attributes = labels | conventions.span_details(attempt)
+        span = self._instruments.tracer.start_span(
+            name, self._parent, kind, attributes, start_time=start
+        )
+        if attempt.outcome == "failed":
+            span.set_status(trace.StatusCode.ERROR)
+        span.end(start + int(attempt.duration * 1e9))
+
+    def _metrics(self, attempt: FailoverAttempt, labels: dict[str, Any], calls_model: bool) -> None:
+        instruments, parent = self._instruments, self._parent
+        instruments.attempts.add(1, labels, parent)
+        if not calls_model:
+            return
+        instruments.duration.record(attempt.duration, labels, parent)
+        if attempt.time_to_first_update is not None:
+            instruments.first_chunk.record(attempt.time_to_first_update, labels, parent)
+        for side in ("input", "output"):
+            if (count := (attempt.usage or {}).get(f"{side}_tokens")) is not None:
+                instruments.tokens.record(count, {**labels, "gen_ai.token.type": side}, parent)

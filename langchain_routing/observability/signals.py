@@ -1,0 +1,20 @@
+"""Turns OpenTelemetry signals on when the application has set up an SDK."""
+
+from collections.abc import Callable
+
+from langchain_routing.core.attempt import FailoverAttempt
+from langchain_routing.observability.logs import log_broken_telemetry
+from langchain_routing.observability.private import has_provider
+
+
+def signals_for(router: str) -> Callable[[FailoverAttempt], None] | None:
+    """Return what reports one request's attempts, under the span that is current now."""
+    if not has_provider():
+        return None
+    try:
+        from langchain_routing.observability.otel import Reporter
+
+        return Reporter(router).report
+    except Exception as error:
+        log_broken_telemetry(router, error)
+        return None

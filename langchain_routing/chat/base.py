@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from langchain_core.language_models import LanguageModelInput
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 
@@ -15,6 +15,7 @@ from langchain_routing.chat.call import OUTER
 from langchain_routing.chat.exchange import ChatExchange
 from langchain_routing.chat.group import ModelGroup
 from langchain_routing.chat.handlers import handlers_of, with_handlers
+from langchain_routing.chat.messages import to_messages
 from langchain_routing.chat.private import aprotocol_stream, protocol_stream
 from langchain_routing.chat.streams import awith_record, with_record
 from langchain_routing.chat.structured import (
@@ -151,7 +152,7 @@ class BaseRouter(ModelGroup):
         configurable = config.get("configurable")
         context = RoutingContext(
             self._messages(input),
-            {**self._default_options, **options},
+            self._default_options | options if self._default_options else options,
             _session_id(configurable) if configurable else None,
             configurable,
         )
@@ -172,9 +173,7 @@ class BaseRouter(ModelGroup):
         return exchange
 
     def _messages(self, input: LanguageModelInput) -> Sequence[BaseMessage]:
-        if isinstance(input, str):
-            return [HumanMessage(content=input)]
-        return self._convert_input(input).to_messages()
+        return to_messages(input, self._convert_input)
 
     def _with_own_config(self, config: RunnableConfig | None) -> RunnableConfig:
         config = ensure_config(config) if config or var_child_runnable_config.get() else {}

@@ -8,16 +8,16 @@ from langchain_core.callbacks import CallbackManager
 from langchain_core.globals import get_llm_cache
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.messages.ai import add_usage
-from langchain_core.prompt_values import ChatPromptValue
 from langchain_core.runnables import RunnableConfig
 
 from langchain_routing.chat.gate import Gate, gate_for
 from langchain_routing.chat.handlers import ambient, handlers_of, with_handlers
+from langchain_routing.chat.messages import to_prompt, without_record
 from langchain_routing.chat.private import can_stream
 from langchain_routing.chat.structured import PARSING, Parsing
 from langchain_routing.chat.watcher import GivenUp, StreamingWatcher, Watcher
 from langchain_routing.core.flight import Flight
-from langchain_routing.core.records import RECORD_KEY, answering_route
+from langchain_routing.core.records import answering_route
 from langchain_routing.engine.sync_driver import interrupt
 
 if TYPE_CHECKING:
@@ -65,7 +65,9 @@ class Call:
         self.input = self._input(client.model)
         self.config = self._config()
         if not target.is_router:
-            self._tell_flights(client.model, setup.keep_retries)
+            flight.retries = 0 if setup.keep_retries else target.retries
+            if flight.supervised or exchange.outer:
+                self._tell_flights(client.model)
         flight.call = self
 
     def invoke(self) -> AIMessage:
@@ -124,16 +126,11 @@ class Call:
         if any(call.flight.given_up for call in self._lineage()):
             raise GivenUp
 
-    def _tell_flights(self, model: Any, keeps_retries: bool) -> None:
+    def _tell_flights(self, model: Any) -> None:
         """Let this router and those around it know what kind of client is being called."""
-        exchange, streams = self.exchange, True
-        if self.flight.supervised or exchange.outer:
-            streams = exchange.streams and (
-                can_stream(model, self.options, exchange.is_async)
-                if self.target.is_chat_model
-                else True
-            )
-        retries = 0 if keeps_retries else self.target.retries
+        streams, retries = self.exchange.streams, self.flight.retries
+        if streams and self.target.is_chat_model:
+            streams = can_stream(model, self.options, self.exchange.is_async)
         for call in self._lineage():
             call.flight.streams = streams
             call.flight.retries = max(call.flight.retries, retries)
@@ -144,14 +141,13 @@ class Call:
 
     def _input(self, model: Any) -> Any:
         messages = self.exchange.context.messages
-        if provider := self.target.provider:
+        provider = self.target.provider
+        # A lone prompt in plain text suits every provider.
+        if provider and (len(messages) != 1 or type(messages[0].content) is not str):
             messages = provider.adapt_history(model, messages, self._is_own)
             if model.cache or (model.cache is None and get_llm_cache()):
-                messages = list(map(_without_record, messages))
-        if not self._is_direct:
-            return list(messages)
-        # As a prompt value, the history is not checked and converted a second time.
-        return ChatPromptValue.model_construct(messages=messages)
+                messages = list(map(without_record, messages))
+        return to_prompt(messages) if self._is_direct else list(messages)
 
     def _is_own(self, message: BaseMessage) -> bool:
         return all(
@@ -213,11 +209,3 @@ class Call:
             so_far: Any = self.flight.usage
             self.flight.usage = add_usage(so_far, usage) if so_far else usage
         return message  # type: ignore[no-any-return]
-
-
-def _without_record(message: BaseMessage) -> BaseMessage:
-    """A record's timings differ on every run, so they would spoil a cache key."""
-    if RECORD_KEY not in message.response_metadata:
-        return message
-    metadata = {key: value for key, value in message.response_metadata.items() if key != RECORD_KEY}
-    return message.model_copy(update={"response_metadata": metadata})

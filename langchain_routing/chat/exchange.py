@@ -11,6 +11,7 @@ from langchain_routing.chat.call import Call
 from langchain_routing.chat.gate import audience_among
 from langchain_routing.chat.handlers import handlers_of
 from langchain_routing.chat.output import is_output
+from langchain_routing.chat.private import copied
 from langchain_routing.chat.structured import Parsing
 from langchain_routing.chat.target import ClientSetup
 from langchain_routing.chat.targets import Targets
@@ -90,7 +91,7 @@ class ChatExchange(Exchange[AIMessage]):
         if inner := message.response_metadata.get(RECORD_KEY):
             record["inner"] = inner
         metadata = {**message.response_metadata, RECORD_KEY: record}
-        return message.model_copy(update={"response_metadata": metadata})
+        return copied(message, response_metadata=metadata)
 
 
 def _once(call: Call) -> Generator[AIMessage, None, None]:

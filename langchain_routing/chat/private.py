@@ -1,9 +1,9 @@
-"""Every use of LangChain's private names, outside those meant for subclasses."""
+"""Every use of LangChain's and pydantic's private names, outside those meant for subclasses."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Generator
 from contextlib import aclosing
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel, LangSmithParams
 from langchain_core.language_models._compat_bridge import achunks_to_events, chunks_to_events
@@ -12,8 +12,13 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGenerationChunk
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tracers._streaming import _V2StreamingCallbackHandler
+from pydantic import BaseModel
 
 from langchain_routing.chat.output import as_chunk
+from langchain_routing.providers.lineage import lineage
+
+Model = TypeVar("Model", bound=BaseModel)
+_set = object.__setattr__
 
 ProtocolListener = _V2StreamingCallbackHandler
 """Marks a handler that wants the v3 protocol's events in place of tokens."""
@@ -33,6 +38,17 @@ def is_stream_listener(handler: object) -> bool:
     return hasattr(handler, "tap_output_iter")
 
 
+def copied(model: Model, **fields: Any) -> Model:
+    """Like pydantic's shallow `model_copy(update=fields)`, in a quarter of the time."""
+    copy = object.__new__(type(model))
+    extra, private = model.__pydantic_extra__, model.__pydantic_private__
+    _set(copy, "__dict__", model.__dict__ | fields)
+    _set(copy, "__pydantic_fields_set__", model.__pydantic_fields_set__.copy())
+    _set(copy, "__pydantic_extra__", None if extra is None else extra.copy())
+    _set(copy, "__pydantic_private__", None if private is None else private.copy())
+    return copy
+
+
 def can_stream(model: BaseChatModel, options: dict[str, Any], is_async: bool) -> bool:
     return model._should_stream(async_api=is_async, **{"stream": True, **options})
 
@@ -43,7 +59,7 @@ def tracing_params(model: BaseChatModel, options: dict[str, Any]) -> LangSmithPa
 
 def is_configurable_model(model: object) -> bool:
     """Say whether `init_chat_model` made `model` with configurable fields."""
-    return type(model).__name__ == "_ConfigurableModel"
+    return "langchain._ConfigurableModel" in lineage(model)
 
 
 def configured_model(model: Any, config: RunnableConfig | None) -> Runnable[Any, Any] | None:

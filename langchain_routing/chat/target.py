@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable, RunnableBinding, RunnableConfig
-from langchain_core.runnables.configurable import DynamicRunnable
-from langchain_core.runnables.retry import RunnableRetry
 
 from langchain_routing.chat.client import AnyRunnable, Client
 from langchain_routing.chat.private import configured_model, is_configurable_model
 from langchain_routing.core.extras import require
 from langchain_routing.core.route import Route
 from langchain_routing.providers import provider_for
+from langchain_routing.providers.lineage import lineage
 
 
 class ClientSetup(NamedTuple):
@@ -69,12 +68,14 @@ class Target:
 
     def _unwrap(self, model: Any, config: RunnableConfig | None) -> Any:
         while True:
-            if isinstance(model, RunnableBinding | RunnableRetry):
+            # Known by name, since importing these two classes would slow every start.
+            retries = "langchain_core.RunnableRetry" in lineage(model)
+            if retries or isinstance(model, RunnableBinding):
                 self.options = {**model.kwargs, **self.options}
-                if isinstance(model, RunnableRetry) or model.config or model.config_factories:
+                if retries or model.config or model.config_factories:
                     self.wrappers.append(model)
                 model = model.bound
-            elif isinstance(model, DynamicRunnable):
+            elif "langchain_core.DynamicRunnable" in lineage(model):
                 self.is_configurable = True
                 model = model.prepare(config)[0]
             elif is_configurable_model(model):
@@ -114,6 +115,13 @@ def to_route(entry: Any) -> Route:
     model = target.model
     model_id = route.model_id or (target.provider.model_id(model) if target.provider else None)
     profile = route.profile or (model.profile if target.is_chat_model else None)
+    if (
+        model_id
+        and not route.model_id
+        and (other := {**target.options, **route.options}.get("model"))
+    ):
+        # The client's own price and profile describe a model that is not the one called.
+        model_id, profile = f"{model_id.partition(':')[0]}:{other}", route.profile
     name = route.name
     if not isinstance(entry, Route):
         given = entry if isinstance(entry, str) else target.is_chat_model and model.name

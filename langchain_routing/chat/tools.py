@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
-from langchain_core.tools import BaseTool
+from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 Bound = TypeVar("Bound")
@@ -26,7 +26,8 @@ class ToolSchema(dict[str, Any]):
 
 
 def to_schema(tool: Any) -> Any:
-    if isinstance(tool, ToolSchema) or not (isinstance(tool, dict | BaseTool) or callable(tool)):
+    # A provider's own tool object has no common form.
+    if isinstance(tool, ToolSchema) or not (isinstance(tool, dict | Runnable) or callable(tool)):
         return tool
     schema = ToolSchema(tool if isinstance(tool, dict) else convert_to_openai_tool(tool))
     schema.original = tool

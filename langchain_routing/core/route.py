@@ -55,6 +55,8 @@ class Route:
         for position, example in enumerate(self.examples, 1):
             if not isinstance(example, str) or not example.strip():
                 raise self._invalid(f"example {position} is blank or is not text")
+        if self.region is not None and not isinstance(self.region, str):
+            raise self._invalid("`region` must be text")
         if not _is_amount(self.weight):
             raise self._invalid("`weight` must be a number, zero or more")
         if self.retries is not None and not (isinstance(self.retries, int) and self.retries >= 0):

@@ -1,7 +1,7 @@
 """When a second route may start beside a slow one."""
 
 from collections import deque
-from threading import Lock
+from threading import RLock
 from typing import Literal
 
 WINDOW = 100
@@ -21,7 +21,8 @@ class Hedging:
         self._budget = budget
         self._saved = 1.0
         self._waits: dict[str, deque[float]] = {}
-        self._lock = Lock()
+        # The collector may end a forgotten stream, and so call `observe`, at any allocation.
+        self._lock = RLock()
 
     def delay(self, route: str) -> float | None:
         """Return the seconds to give `route` alone, or `None` while too little is known."""

@@ -80,6 +80,9 @@ class AsyncDriver(Driver):
         else:
             reader.cancel(ExpectedCancellation("The router gave this attempt up."))
             await asyncio.wait([reader], timeout=CANCEL_GRACE)
+            if reader.cancelled():
+                # It never ran, so it closed nothing.
+                await _close(flight)
 
     async def wait(self, seconds: float) -> None:
         assert self._loop is not None

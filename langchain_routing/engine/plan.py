@@ -53,6 +53,9 @@ class Plan(ABC):
     def prepare(self, flight: Flight) -> None:  # noqa: B027
         """Set the `hedge_at` or `held_back` of an attempt that is about to start."""
 
+    def not_started(self, route: Route) -> None:  # noqa: B027
+        """Hear that time ran out between selecting `route` and calling it."""
+
     def take_hedge(self) -> Route | None:
         """Return a route to start beside a slow one."""
         return None

@@ -47,24 +47,28 @@ class Request(Generic[Item]):
             flight = await self._find_answer()
             await self._driver.resolve(self.exchange.chosen(flight))
         except BaseException as error:
-            await self.close(error)
+            # An error of the user's own code is no failure of the attempts still running.
+            is_users = isinstance(error, Exception) and error is not self._expiry
+            await self.close(GeneratorExit() if is_users else error)
             raise
         return flight
 
     async def next_item(self, flight: Flight) -> Any:
         """Return the answer's next item or `END`, within the deadlines."""
+        if not flight.pending:
+            # A caller that was away may have blocked the event loop, and the reader with it.
+            flight.last_chunk_at = self.plan.clock()
         while True:
             # The order matters: a reader queues its last item before it steps down.
             reading = flight.reader is not None
             if flight.pending:
                 return flight.pending.popleft()
-            if not reading and flight.error:
+            if not reading and flight.error is not None:
                 raise flight.error
             if not reading and flight.ended_at is not None:
                 return END
             self._check_deadline()
             if not reading:
-                flight.last_chunk_at = self.plan.clock()
                 await self._driver.read(flight, self.exchange)
             elif timeout := self._timeout_of(flight):
                 raise timeout
@@ -100,7 +104,11 @@ class Request(Generic[Item]):
                 return flight
 
     async def _start(self, route: Route, hedge: bool = False) -> None:
-        self._check_deadline()
+        try:
+            self._check_deadline()
+        except RoutingTimeoutError:
+            self.plan.not_started(route)
+            raise
         settings = self._settings
         self._attempts_left -= 1
         flight = Flight(route, self._race)
@@ -155,7 +163,9 @@ class Request(Generic[Item]):
             return True
         completed = flight.timeout is None and flight.error is None
         if await self._end(flight, error, completed=completed):
-            await self.close(GeneratorExit())
+            if self._flights:
+                await self.close(GeneratorExit())
+                list_attempts(error, self.plan.context.attempts)
             raise error
         return False
 
@@ -173,26 +183,34 @@ class Request(Generic[Item]):
             self._flights.remove(flight)
         failure = None
         try:
-            if not completed:
-                flight.give_up()
-                await self._driver.close(flight, self.exchange, error)
-            if error is not None:
-                failure = self._failure_of(error)
+            try:
+                if error is not None:
+                    failure = self._failure_of(error)
+            finally:
+                if not completed:
+                    flight.give_up()
+                    await self._driver.close(flight, self.exchange, error)
+        except BaseException:
+            # A cancellation, or the user's classifier, ends the request but loses no record.
+            final = True
+            raise
         finally:
             attempt = flight.to_attempt(completed, error, failure)
             plan.context.attempts.append(attempt)
             plan.ended(flight, attempt, failure)
             if self._signal:
                 self._signal(attempt)
-        if error is not None and failure is not None:
-            final = final or self._is_final(flight, failure)
-            if not final:
-                log_failover(plan.router, attempt)
-            elif plan.lists_attempts and failure.kind is not FailureKind.CANCELLED:
-                list_attempts(error, plan.context.attempts)
-        if self.exchange.handlers:
-            await hand_to_sinks(attempt, self.exchange.handlers, plan)
-        await plan.report(attempt, final and not self._flights)
+            if error is not None and failure is not None:
+                final = final or self._is_final(flight, failure)
+                if not final:
+                    log_failover(plan.router, attempt)
+                elif plan.lists_attempts and failure.kind is not FailureKind.CANCELLED:
+                    list_attempts(error, plan.context.attempts)
+            try:
+                if self.exchange.handlers:
+                    await hand_to_sinks(attempt, self.exchange.handlers, plan)
+            finally:
+                await plan.report(attempt, final and not self._flights)
         return final
 
     def _failure_of(self, error: BaseException) -> Failure:
@@ -205,14 +223,17 @@ class Request(Generic[Item]):
             return True
         if failure.kind is FailureKind.REFUSAL and not self._settings.failover_on_refusal:
             return True
-        if self._flights:
-            return False
-        return not (self._attempts_left and self.plan.has_next())
+        return not (self._has_rival(flight) or (self._attempts_left and self.plan.has_next()))
 
     def _is_replaceable(self, flight: Flight) -> bool:
-        if len(self._flights) > 1:
+        if self._has_rival(flight):
             return True
         return bool(self._attempts_left) and self.plan.has_alternative(flight.route)
+
+    def _has_rival(self, flight: Flight) -> bool:
+        """A rival that has lost can answer only in a new attempt."""
+        rivals = [other for other in self._flights if other is not flight]
+        return any(self._attempts_left or not rival.lost for rival in rivals)
 
     def _refusal(self, flight: Flight) -> Exception | None:
         """The last route's refusal is a reply like any other, so the caller gets it whole."""

@@ -147,8 +147,10 @@ class Call:
             self._failed = True
             raise
         finally:
-            if close := getattr(stream, "aclose", None):
-                await close()
+            # Not every one of LiteLLM's wrappers closes what it wraps.
+            for layer in (stream, self.reading.source):
+                if close := getattr(layer, "aclose", None):
+                    await close()
 
     def _open(self, stream: Any) -> None:
         self.stream = stream
@@ -181,7 +183,8 @@ class Call:
         reply = self.reading.assemble(streamed, self.request)
         hidden = private.hidden_params(reply)
         hidden |= private.hidden_params(self.stream)
-        hidden["response_cost"] = private.cost_of(self._log, reply)
+        hidden.pop("response_cost", None)  # The stream's, from before it had any usage.
+        hidden["response_cost"] = self._log.response_cost_calculator(result=reply)
         return reply
 
     def _note(self) -> None:

@@ -1,6 +1,7 @@
 """Who is calling, and which groups they may use."""
 
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import Any
 
 from langchain_routing.core.context import RoutingContext
@@ -25,6 +26,12 @@ class Gate:
     def metadata(self) -> Mapping[str, Any]:
         """Return what makes another call's spend the caller's."""
         return {}
+
+
+def caller_of(auth: Any) -> str:
+    """Return a name for the holder of a proxy's key. One who signs in has a new token each time."""
+    who = (auth.team_id, auth.user_id) if auth.jwt_claims or not auth.token else auth.token
+    return sha256(repr(who).encode()).hexdigest()[:32]
 
 
 class Permitted(Policy):

@@ -17,6 +17,7 @@ _INNER_STREAMS = (
     "litellm_custom_stream_wrapper",
     "_anthropic_wrapper",
     "completion_stream",
+    "_stream",
 )
 
 
@@ -100,15 +101,14 @@ def _swap_metadata(log: Any, replacements: dict[int, dict[str, Any]]) -> None:
 
 def mute_success(log: Any, is_discarded: Callable[[], bool]) -> None:
     """Keep an attempt that nobody got an answer from out of the success logs, and so the spend."""
-    should_run = log.should_run_logging
+    log_sync, log_async = type(log).success_handler, type(log).async_success_handler
 
-    def unless_discarded(event_type: str, stream: bool = False) -> bool:
-        return not ("success" in event_type and is_discarded()) and should_run(event_type, stream)
+    def success_handler(*args: Any, **kwargs: Any) -> None:
+        if not is_discarded():
+            log_sync(log, *args, **kwargs)
 
-    log.should_run_logging = unless_discarded
+    async def async_success_handler(*args: Any, **kwargs: Any) -> None:
+        if not is_discarded():
+            await log_async(log, *args, **kwargs)
 
-
-def cost_of(log: Any, reply: Any) -> float | None:
-    """Return the price of a reply, at its deployment's rates."""
-    cost: float | None = log._response_cost_calculator(result=reply)
-    return cost
+    log.success_handler, log.async_success_handler = success_handler, async_success_handler

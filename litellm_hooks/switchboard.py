@@ -1,6 +1,6 @@
 """Puts virtual names in front of one Router's methods."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
@@ -10,8 +10,8 @@ from litellm_hooks.gate import Gate
 from litellm_hooks.serving import aserve, serve
 from litellm_hooks.virtual import VirtualModel
 
-GateFor = Callable[[Any, str, Mapping[str, Any]], Gate]
-"""Gives a request's gate, from the Router, the name and the request."""
+GateFor = Callable[[str], Gate]
+"""Gives the current request's gate for a name."""
 
 _SYNC_METHODS = {"completion": Chat(), "responses": Responses()}
 _ASYNC_METHODS = {
@@ -88,7 +88,7 @@ class Switchboard:
         if not isinstance(name, str) or (entry := self._models.get(name)) is None:
             return None
         model, gate_for = entry
-        gate = gate_for(self._router, name, request) if gate_for else _OPEN
+        gate = gate_for(name) if gate_for else _OPEN
         return RouterExchange(model, self._router, method, api, request, gate)
 
 

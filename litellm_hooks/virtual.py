@@ -1,13 +1,16 @@
 """A name that stands for several model groups."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import inf
 from time import monotonic
 from typing import Any
 
 from langchain_routing.core.route import Route, named_routes
 from langchain_routing.engine.ordered import OrderedRouter, OrderedSettings
+from langchain_routing.engine.policy_chain import PolicyChain
 from langchain_routing.observability.handler import AttemptCallbackHandler
+from langchain_routing.policies.base import RouterInfo
 from litellm_hooks.context import ToolLoops
 from litellm_hooks.failures import classifier
 from litellm_hooks.groups import Group, read_group
@@ -29,7 +32,7 @@ class VirtualModel:
         if not isinstance(name, str) or not name.strip():
             raise ValueError("`name` is the model name that callers will ask for, as text.")
         self.name = name
-        self.routes = named_routes(routes, _to_route)
+        self.routes = named_routes(routes, to_route)
         checked = OrderedSettings(**settings)
         self.settings = checked.model_copy(update={"classify": classifier(checked.classify)})
         self.handlers = checked_handlers(callbacks)
@@ -41,11 +44,17 @@ class VirtualModel:
     def current(self, router: Any) -> tuple[OrderedRouter, dict[str, Group]]:
         """Return the engine's router, and each route's group as `router` now has it."""
         if monotonic() >= self._fresh_until:
-            self.describe({route.name: read_group(router, route.model) for route in self.routes})
+            self._describe({route.name: read_group(router, route.model) for route in self.routes})
             self._fresh_until = monotonic() + REFRESH_SECONDS
         return self._state
 
-    def describe(self, groups: dict[str, Group]) -> None:
+    def check_policies(self) -> None:
+        """Raise now, before there is a Router, whatever a policy finds wrong with the routes."""
+        # Prices come later, so their lack is nothing to warn of yet.
+        routes = tuple(replace(route, price=0) for route in self.routes)
+        PolicyChain(self.settings.policies, RouterInfo(routes, self.name, None))
+
+    def _describe(self, groups: dict[str, Group]) -> None:
         """Take in the groups. Health starts afresh only if a model, price or ability changed."""
         routes = [groups[route.name].describe(route) for route in self.routes]
         described = [(r.model_id, r.price, r.profile, r.region) for r in routes]
@@ -65,9 +74,10 @@ def checked_handlers(callbacks: Sequence[Any]) -> tuple[AttemptCallbackHandler, 
     return tuple(callbacks)
 
 
-def _to_route(entry: Route | str) -> Route:
+def to_route(entry: Route | str) -> Route:
+    """Return a route whose model is a name."""
     route = Route(entry, entry) if isinstance(entry, str) else entry
-    group = getattr(route, "model", route) if isinstance(route, Route) else route
+    group = route.model if isinstance(route, Route) else route
     if not isinstance(route, Route) or not isinstance(group, str):
         raise TypeError(f"Under LiteLLM a route is a model group; got {type(group).__name__}.")
     return route

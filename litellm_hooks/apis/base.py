@@ -25,7 +25,8 @@ class Reading(ABC):
 
     usage: dict[str, int] | None = None
     finished = False
-    _source: Any = None
+    source: Any = None
+    """The chat stream that LiteLLM reads the provider through, if it does."""
     _requires_finish = True
 
     def __init__(self, group: str) -> None:
@@ -34,9 +35,9 @@ class Reading(ABC):
 
     def open(self, stream: Any, requires_finish: bool) -> None:
         """Meet the stream, before its first chunk."""
-        self._source, self._requires_finish = private.chat_source(stream), requires_finish
-        if self._source is not None and not requires_finish:
-            private.expect_no_finish(self._source)
+        self.source, self._requires_finish = private.chat_source(stream), requires_finish
+        if self.source is not None and not requires_finish:
+            private.expect_no_finish(self.source)
 
     @abstractmethod
     def read_reply(self, reply: Any) -> None:
@@ -58,13 +59,10 @@ class Reading(ABC):
     def cut(self) -> Exception:
         """Return the error for a stream that ended before its answer did."""
         message = "The stream ended before the answer was complete."
-        error = litellm.APIConnectionError(message, llm_provider="", model=self.group)
-        if self._source is not None:
-            private.log_cut(self._source, error)
-        return error
+        return litellm.APIConnectionError(message, llm_provider="", model=self.group)
 
     def _finish(self) -> None:
-        if self._source is not None and not private.heard_finish(self._source):
+        if self.source is not None and not private.heard_finish(self.source):
             raise self.cut()
         self.finished = True
 

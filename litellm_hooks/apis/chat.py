@@ -7,7 +7,7 @@ import litellm
 
 from litellm_hooks.apis.base import Api, Reading, field, items
 from litellm_hooks.groups import Group
-from litellm_hooks.private import hidden_params
+from litellm_hooks.private import hidden_params, log_cut
 
 _OUTPUT = ("content", "tool_calls", "reasoning_content", "function_call", "audio", "images")
 # Hints, whose loss changes no answer's form. A group that lacks `tools` fails instead.
@@ -42,6 +42,12 @@ class ChatReading(Reading):
         # Unless the caller asked for usage, it lands here only once the stream has ended.
         if (last := self._last) is not None:
             self._count_usage(getattr(last, "usage", None) or hidden_params(last).get("usage"))
+
+    def cut(self) -> Exception:
+        error = super().cut()
+        # The stream is left before the point where LiteLLM would log and cache it as a success.
+        log_cut(self.source, error)
+        return error
 
     def assemble(self, streamed: list[Any], request: Mapping[str, Any]) -> Any:
         return litellm.stream_chunk_builder(streamed, request["messages"])

@@ -28,8 +28,7 @@ _ERRORS: Mapping[str, Any] = {
 
 def _event(frame: bytes) -> dict[str, Any]:
     data = b"\n".join(_DATA.findall(frame))
-    event = json.loads(data) if data.lstrip().startswith(b"{") else {}
-    return event
+    return json.loads(data) if data.lstrip().startswith(b"{") else {}
 
 
 class MessagesReading(Reading):

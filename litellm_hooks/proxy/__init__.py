@@ -1,0 +1,1 @@
+"""Routed names in the LiteLLM proxy, under all of its rules."""

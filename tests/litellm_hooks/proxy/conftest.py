@@ -1,0 +1,131 @@
+import os
+from importlib.util import find_spec
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from langchain_routing.testing import LoopbackProvider
+from tests.litellm_hooks.proxy.running import EXAMPLE, Proxy
+from tests.litellm_hooks.rig import BACKUP, row
+
+EXTENSIONS = "tests.litellm_hooks.proxy.extensions"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def proxy_packages():
+    if missing := [name for name in ("fastapi", "uvicorn", "apscheduler") if not find_spec(name)]:
+        reason = f"the LiteLLM proxy needs {', '.join(missing)}: install the test-proxy extra"
+        (pytest.fail if os.environ.get("REQUIRE_PROXY") == "1" else pytest.skip)(reason)
+
+
+def guardrail(name, mode):
+    params = {"guardrail": f"{EXTENSIONS}.Forbids", "mode": mode}
+    return {"guardrail_name": name, "litellm_params": params}
+
+
+def extended_example(gpt, claude):
+    """The example, with keys, a spend log, guardrails and more routed names."""
+    config = yaml.safe_load(EXAMPLE.read_text())
+    section = config["callback_settings"]["langchain_routing"]
+    section["routers"][1] = str(EXAMPLE.parent / section["routers"][1])
+    section["callbacks"] = [f"{EXTENSIONS}.attempts"]
+    routers = {
+        "plain": {"routes": ["gpt", "claude"]},
+        "reversed": {"routes": ["claude", "gpt"], "first_token_timeout": 0.5},
+        "hedged": {"routes": ["gpt", "claude"], "hedge_after": 0.3, "hedge_budget": 1},
+        "hurried": {"routes": ["gpt", "claude"], "timeout": 0.3},
+        "cheapest": {"routes": ["claude", "changing"], "policies": ["cheapest"]},
+        "careful": {"routes": ["gpt", "guarded"]},
+        "staged": {"routes": ["piped"]},
+        "free": {"routes": ["gpt"]},
+        "single": {"routes": ["gpt"]},
+        "bridging": {"routes": ["bridged", "claude"]},
+    }
+    for name, router in routers.items():
+        section["routers"].append({"name": name, "circuit_breaker": False, **router})
+        params = {"model": f"langchain_routing/{name}"}
+        if name == "free":
+            params |= {"input_cost_per_token": 0, "output_cost_per_token": 0}
+        config["model_list"].append({"model_name": name, "litellm_params": params})
+    config["model_list"] += [
+        row("changing", gpt, model=BACKUP),
+        row("guarded", claude, "anthropic", guardrails=["no-prompt", "no-reply"]),
+        row("piped", claude, "anthropic"),
+        row("bridged", gpt, "bridged", input_cost_per_token=1e-6, output_cost_per_token=1e-6),
+    ]
+    config["guardrails"] = [
+        guardrail("no-prompt", "pre_call"),
+        guardrail("no-reply", "post_call"),
+        guardrail("no-policy", "pre_call"),
+    ]
+    pipeline = {"mode": "pre_call", "steps": [{"guardrail": "no-policy", "on_fail": "block"}]}
+    config["policies"] = {
+        "listed": {"guardrails": {"add": ["no-policy"]}},
+        "staged": {"guardrails": {"add": ["no-policy"]}, "pipeline": pipeline},
+    }
+    config["policy_attachments"] = [
+        {"policy": "listed", "models": ["guarded"]},
+        {"policy": "staged", "models": ["piped"]},
+    ]
+    config["litellm_settings"]["callbacks"].append(f"{EXTENSIONS}.spend_log")
+    config["litellm_settings"]["enable_post_custom_auth_checks"] = True
+    config["router_settings"] = {"disable_cooldowns": True, "num_retries": 0}
+    config["general_settings"] |= {
+        "custom_auth": f"{EXTENSIONS}.authenticate",
+        "custom_auth_run_common_checks": True,
+        # Routed names must not depend on this setting.
+        "enforce_fallback_model_access": False,
+    }
+    return config
+
+
+@pytest.fixture(scope="session")
+def site(proxy_packages, tmp_path_factory, redis_url):
+    """Two replicas on one Redis: the example as it is shipped, and the extended one."""
+    folder = tmp_path_factory.mktemp("proxy")
+    with LoopbackProvider("gpt") as gpt, LoopbackProvider("claude") as claude:
+        environment = {
+            "OPENAI_API_KEY": "loopback",
+            "OPENAI_BASE_URL": f"{gpt.url}/v1",
+            "OPENAI_API_BASE": f"{gpt.url}/v1",
+            "ANTHROPIC_API_KEY": "loopback",
+            "ANTHROPIC_BASE_URL": claude.url,
+            "ANTHROPIC_API_BASE": claude.url,
+            "REDIS_URL": redis_url,
+        }
+        config = folder / "config.yaml"
+        config.write_text(yaml.safe_dump(extended_example(gpt, claude)))
+        proxies = [Proxy(path, folder, **environment) for path in (config, EXAMPLE)]
+        try:
+            for each in proxies:
+                assert each.started(), each.output[-3000:]
+            yield SimpleNamespace(gpt=gpt, claude=claude, proxy=proxies[0], example=proxies[1])
+        finally:
+            for each in proxies:
+                each.stop()
+
+
+def _reset(provider):
+    provider.default, provider.request_count = f"from {provider.name}", 0
+    return provider
+
+
+@pytest.fixture
+def gpt(site):
+    return _reset(site.gpt)
+
+
+@pytest.fixture
+def claude(site):
+    return _reset(site.claude)
+
+
+@pytest.fixture
+def proxy(site, gpt, claude):
+    return site.proxy
+
+
+@pytest.fixture
+def example(site, gpt, claude):
+    return site.example

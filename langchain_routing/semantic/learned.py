@@ -120,7 +120,7 @@ class LearnedScorer(Scorer):
         start, end = self._bounds[label : label + 2]
         inside, outside = [], []
         for row in range(start, end, math.ceil((end - start) / most)):
-            similarities = self.vectors @ self.vectors[row]
+            similarities = self._cosines(self.vectors[row])
             similarities[row] = -np.inf
             inside.append(self._ridge.local_scores(similarities)[label])
             similarities[start:end] = -np.inf

@@ -31,11 +31,11 @@ class Scorer(ABC):
 
     def decide(self, vector: Vectors, length: int = 0) -> Decision:
         """Decide for the vector of a prompt that is `length` characters long."""
-        return self._judge(self.vectors @ vector, length, None)
+        return self._judge(self._cosines(vector), length, None)
 
     def decide_without(self, row: int) -> Decision:
         """Decide for one of the examples, as if it were not among them."""
-        similarities = self.vectors @ self.vectors[row]
+        similarities = self._cosines(self.vectors[row])
         similarities[row] = -np.inf
         return self._judge(similarities, len(self.examples.texts[row]), row)
 
@@ -50,6 +50,10 @@ class Scorer(ABC):
                 own[:] = -np.inf
                 other = int(cosines.argmax())
                 yield Neighbours(int(row), own_cosine, other, float(cosines[other]))
+
+    def _cosines(self, vector: Vectors) -> Floats:
+        # Row by row: BLAS shares one large product among threads, which stall on a busy machine.
+        return (self.vectors[:, None, :] @ vector)[:, 0]
 
     @abstractmethod
     def _judge(self, similarities: Floats, length: int, left_out: int | None) -> Decision: ...

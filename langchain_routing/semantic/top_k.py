@@ -20,13 +20,13 @@ class TopKScorer(Scorer):
         self._sum = settings.score_aggregation == "sum"
         given = settings.score_threshold
         self._threshold = DEFAULT_THRESHOLD if given is None else given
-        # A matrix product may round two equal rows differently, which would break their tie.
+        # BLAS may round two equal rows differently, which would break their tie.
         first_seen: dict[int, int] = {}
         hashes = (hash(vector.tobytes()) for vector in vectors)
         self._first_twin = np.array([first_seen.setdefault(h, row) for row, h in enumerate(hashes)])
 
-    def decide(self, vector: Vectors, length: int = 0) -> Decision:
-        return self._judge((self.vectors @ vector)[self._first_twin], length, None)
+    def _cosines(self, vector: Vectors) -> Floats:
+        return super()._cosines(vector).take(self._first_twin)
 
     def _judge(self, similarities: Floats, length: int, left_out: int | None) -> Decision:
         cut = np.partition(similarities, -self._top_k)[-self._top_k]

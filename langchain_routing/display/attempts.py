@@ -17,8 +17,6 @@ COLUMNS = (
     *("time_to_first_update", "output_committed", "hedge", "is_router"),
     *("input_tokens", "output_tokens"),
 )
-# Each start is worked out from two clocks, so an inner one can seem to come slightly first.
-_CLOCK_SLACK = 0.01
 
 
 def rows_of(source: Any) -> list[Row]:
@@ -77,7 +75,8 @@ def _from_attempts(attempts: list[FailoverAttempt]) -> Iterator[Row]:
 
     def path(attempt: FailoverAttempt) -> str:
         for outer in owners.get((attempt.route, id(attempt.model)), ()):
-            if -_CLOCK_SLACK <= attempt.started_at - outer.started_at <= outer.duration:
+            # A start is worked out from two clocks, so an inner one can seem to come just first.
+            if -attempt.duration / 2 <= attempt.started_at - outer.started_at <= outer.duration:
                 return f"{path(outer)}{NESTING}{attempt.route}"
         return attempt.route
 

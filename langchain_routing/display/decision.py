@@ -1,5 +1,6 @@
 """A semantic decision: each route's score against the threshold."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from langchain_routing.display.picture import BLUE, GREY, INK, WIDTH, Picture
@@ -28,7 +29,7 @@ class DecisionView(Picture):
     def _caption(self) -> str:
         return self._verdict(lambda name: f"“{label(name)}”")
 
-    def _verdict(self, quote: Any) -> str:
+    def _verdict(self, quote: Callable[[str], str]) -> str:
         decision = self._decision
         route = "the default" if decision.route is None else quote(decision.route)
         verdict = f"Goes to {route} ({decision.reason.value.replace('_', ' ')})"
@@ -54,11 +55,12 @@ class DecisionView(Picture):
     def _draw(self, figure: Any) -> None:
         names, threshold = self._names, self._decision.threshold or 0
         values = [(self._scores if self._by_vote else self._cosines)[name] for name in names]
-        figure.set_size_inches(WIDTH, 1.1 + 0.3 * len(names))
+        figure.set_size_inches(WIDTH, 1.25 + 0.3 * len(names))
         axes = figure.subplots()
         colours = [BLUE if name == self._decision.route else GREY for name in names]
         bars = axes.barh(range(len(names)), values, 0.6, color=colours)
-        axes.axvline(threshold, color=INK, linestyle="--", linewidth=1, label="threshold")
+        axes.axvline(threshold, color=INK, linestyle="--", linewidth=1)
+        axes.text(threshold, 1.03, "threshold", transform=axes.get_xaxis_transform(), ha="center")
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
         axes.bar_label(bars, fmt="%.2f", padding=4, bbox=backing)
         axes.set_yticks(range(len(names)), map(label, names))
@@ -66,5 +68,4 @@ class DecisionView(Picture):
         axes.set_xlim(low - 0.1 if low < 0 else 0, max(1, max(*values, threshold) * 1.12))
         axes.invert_yaxis()
         axes.set_xlabel("The route's vote" if self._by_vote else "Cosine of the nearest example")
-        axes.legend(loc="lower right")
         figure.suptitle(self._caption(), x=0.012, ha="left", size=10)

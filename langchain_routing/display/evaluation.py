@@ -89,10 +89,12 @@ class EvaluationView(Picture):
 
     def _draw_matrix(self, axes: Any) -> None:
         shares = [[count / (sum(row) or 1) for count in row] for row in self._counts]
-        axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+        # Hits, on the diagonal, are blue; misses are red.
+        signed = [[s if x == y else -s for x, s in enumerate(row)] for y, row in enumerate(shares)]
+        axes.imshow(signed, cmap="RdBu", vmin=-1.15, vmax=1.15, aspect="auto")
         for y, row in enumerate(self._counts):
             for x, count in enumerate(row):
-                colour = "white" if shares[y][x] > 0.55 else INK
+                colour = "white" if shares[y][x] > 0.65 else INK
                 axes.text(x, y, count or "", ha="center", va="center", color=colour)
         columns, rows = ([label(n, 18) for n in names] for names in (self._columns, self._rows))
         axes.set_xticks(

@@ -105,12 +105,11 @@ class Timeline(Picture):
     def _draw_bars(self, axes: Any, position: int, rows: list[Row], span: float) -> None:
         order = list(_COLOURS)
         rows = sorted(rows, key=lambda row: order.index(row["outcome"]))
-        colours = [_COLOURS[row["outcome"]] for row in rows]
         axes.broken_barh(
             [(self._offset(row), max(row["duration"], _THINNEST * span)) for row in rows],
             (position - _BAR / 2, _BAR),
             facecolors=["none" if r["is_router"] else _COLOURS[r["outcome"]] for r in rows],
-            edgecolors=colours,
+            edgecolors=[_COLOURS[row["outcome"]] for row in rows],
             linewidths=[1.2 * row["is_router"] for row in rows],
         )
 

@@ -11,7 +11,7 @@ MODEL = "gen_ai.request.model"
 _PROVIDERS = {
     alias: name
     for name, aliases in {
-        "aws.bedrock": ("amazon_bedrock", "anthropic-bedrock", "bedrock", "bedrock_converse"),
+        "aws.bedrock": ("aws", "bedrock", "bedrock_converse"),
         "azure.ai.inference": ("azure_ai",),
         "azure.ai.openai": ("azure", "azure_openai"),
         "cohere": ("cohere_chat",),

@@ -1,0 +1,90 @@
+"""The order of one request's attempts, whatever fails and however long it takes."""
+
+from collections import Counter
+from math import inf
+
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+
+from langchain_routing.core.circuits import Circuits, RouteHealth
+from langchain_routing.core.failures import TRANSIENT, Failure, FailureKind
+from langchain_routing.core.route import Route
+from langchain_routing.core.settings import CircuitBreaker
+from langchain_routing.core.walk import Walk
+from tests.core.clock import FakeClock, seeded
+
+MEMBERS = st.fixed_dictionaries(
+    {
+        "retries": st.integers(0, 3),
+        "retry_first": st.sampled_from([False, False, True]),
+        "profile": st.sampled_from([None, {"max_input_tokens": 1}, {"max_input_tokens": 2}]),
+    }
+)
+KINDS = st.sampled_from([*sorted(TRANSIENT), FailureKind.AUTH, FailureKind.CONTEXT_OVERFLOW])
+
+
+def window(route, unknown):
+    return route.profile["max_input_tokens"] if route.profile else unknown
+
+
+class Walking(RuleBasedStateMachine):
+    @initialize(
+        members=st.lists(st.tuples(MEMBERS, st.sampled_from([0, 0, 2, 8])), min_size=1, max_size=4),
+        timeout=st.sampled_from([inf, 4]),
+    )
+    def begin(self, members, timeout):
+        self.clock = FakeClock()
+        self.circuits = Circuits(CircuitBreaker(), self.clock)
+        self.untried = [Route(str(n), "model", **own) for n, (own, _) in enumerate(members)]
+        for route, (_, open_for) in zip(self.untried, members, strict=True):
+            if open_for:
+                self.circuits.adopt(route.name, RouteHealth("open", retry_in=open_for))
+        self.deadline = self.clock() + timeout
+        self.walk = Walk(self.untried, self.circuits, self.deadline, self.clock)
+        self.tries = Counter()
+        # The earliest and the latest time of each retry that is owed.
+        self.owed = {}
+
+    @rule(kind=KINDS, hint=st.sampled_from([None, 2, 600]), takes=st.sampled_from([0, 0.5, 4]))
+    def fail(self, kind, hint, takes):
+        assert self.walk.has_next() == bool(self.untried or self.owed)
+        if not self.walk.has_next():
+            return
+        route = self.take()
+        self.clock.now += takes
+        self.walk.failed(route, Failure(kind, hint), route.retries)
+        self.walk.ended(route)
+        if self.circuits.health(route.name).state == "half_open":
+            assert self.circuits.admit(route.name) == "probe"
+            self.circuits.release_probe(route.name)
+        if kind is FailureKind.CONTEXT_OVERFLOW:
+            self.untried = [r for r in self.untried if window(r, inf) > window(route, 0)]
+        if kind in TRANSIENT and self.tries[route] <= route.retries:
+            backoff = 0.5 * 2 ** (self.tries[route] - 1)
+            waits = (hint, hint) if hint == 2 else (0.75 * backoff, backoff)
+            # With the deadline inside the jitter either choice is right, so the walk stops there.
+            if self.clock() + waits[1] < self.deadline:
+                self.owed[route] = [self.clock() + wait for wait in waits]
+            elif self.clock() + waits[0] < self.deadline:
+                self.untried, self.owed = [], {}
+                self.walk = Walk([], None)
+
+    def take(self):
+        due = [route for route in self.owed if route.retry_first or not self.untried]
+        route, wait = self.walk.take()
+        if due:
+            assert route in due
+            earliest, latest = self.owed[route]
+            assert earliest <= min(self.owed[other][1] for other in due)
+            assert earliest - 1e-9 <= self.clock() + wait <= max(latest, self.clock()) + 1e-9
+            del self.owed[route]
+        else:
+            nearest = min(self.untried, key=lambda r: self.circuits.health(r.name).retry_in)
+            assert (route, wait) == (nearest, 0)
+            self.untried.remove(route)
+        self.tries[route] += 1
+        return route
+
+
+TestWalk = Walking.TestCase
+TestWalk.settings = seeded(150, stateful_step_count=12)

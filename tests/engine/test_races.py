@@ -1,0 +1,71 @@
+"""Unlucky timing that only the real drivers can show."""
+
+import asyncio
+import time
+
+import pytest
+
+from langchain_routing import AttemptCallbackHandler, FailoverChatModel, OrderedFailoverChatModel
+from langchain_routing.core.flight import Flight, Race
+from langchain_routing.core.route import Route
+from langchain_routing.engine.async_driver import AsyncDriver
+from langchain_routing.testing import Fault
+from tests import ways
+from tests.engine.simulation import Script, ScriptedExchange
+from tests.fakes import Scripted, eventually, fails, says
+
+
+async def test_a_reader_that_blocks_the_event_loop_is_no_idle_provider():
+    model = OrderedFailoverChatModel(
+        [Scripted(steps=["one", 0.01, " two", 0.01, " three"])], idle_timeout=0.3
+    )
+    text = ""
+    async for chunk in model.astream("hi"):
+        text += chunk.text
+        if chunk.text == " two":
+            time.sleep(0.4)  # noqa: ASYNC251
+    assert text == "one two three"
+
+
+async def test_a_cancellation_that_repeats_loses_no_record():
+    """A cancel scope, as around a web request whose client has gone, cancels every wait."""
+    route, handler = says("late", after=60.0), AttemptCallbackHandler()
+    model = OrderedFailoverChatModel([route], timeout=60)
+    call = asyncio.create_task(model.ainvoke("hi", {"callbacks": [handler]}))
+    while not route.calls:  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    while call.cancel():  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    assert [attempt.outcome for attempt in handler.attempts] == ["cancelled"]
+
+
+@ways.each(ways.DIRECT)
+def test_a_classifier_that_raises_loses_no_record(way):
+    model = OrderedFailoverChatModel([fails(), says("b")], classify=lambda error: 1 / 0)
+    seen = ways.ask(way, model)
+    assert isinstance(seen.error, ZeroDivisionError)
+    assert [attempt.route for attempt in seen.attempts] == ["down"]
+
+
+async def test_a_stream_is_closed_even_if_its_reader_never_ran():
+    driver, exchange = AsyncDriver(), ScriptedExchange({"a": [Script()]}, "stream")
+    flight = Flight(Route("a", "model"), Race(time.monotonic, driver.wake))
+    await driver.read(flight, exchange)
+    flight.supervised = True
+    await driver.read(flight, exchange)
+    await driver.close(flight, exchange, None)
+    assert exchange.plays[0].is_over
+
+
+@pytest.mark.parametrize("client", ["openai", "anthropic"])
+def test_a_client_that_retries_after_a_hang_up_keeps_no_connection(primary, client):
+    primary.default = Fault.hang()
+    routes = [getattr(primary, client)(max_retries=1), says("b")]
+
+    class InOrder(FailoverChatModel):
+        def select_model(self, context):
+            return routes[len(context.attempts)]
+
+    assert InOrder(first_token_timeout=1).invoke("hi").text == "b"
+    eventually(lambda: primary.request_count > 1, seconds=1)
+    assert primary.wait_until_idle()

@@ -74,7 +74,8 @@ class OrderedFailoverChatModel(FailoverChatModel, OrderedSettings):
 
     @cached_property
     def _ordered(self) -> OrderedRouter:
-        return OrderedRouter(self.routes, self, self.name)
+        endpoints = [t.provider.endpoint(t.model) for t in self._targets if t.provider]
+        return OrderedRouter(self.routes, self, self.name, endpoints=endpoints)
 
     def _check_selector(self) -> None:
         if self._selection is not None:

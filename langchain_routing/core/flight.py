@@ -133,18 +133,21 @@ class Flight:
         now = self.race.clock()
         ended = now if self.ended_at is None else self.ended_at
         first_output = self.first_output_at
-        return FailoverAttempt(
-            self.route.name,
-            self.route.model,
-            max(0.0, ended - self.started - self.reader_time),
-            error,
-            completed,
-            self.committed,
-            None if first_output is None else first_output - self.started,
-            failure.kind if failure else None,
-            self.usage,
-            failure.status if failure else None,
-            self.route.model_id,
-            time() - (now - self.started),
-            self.hedge,
+        # A frozen dataclass's own constructor takes five times as long.
+        attempt = object.__new__(FailoverAttempt)
+        attempt.__dict__.update(
+            route=self.route.name,
+            model=self.route.model,
+            duration=max(0.0, ended - self.started - self.reader_time),
+            exception=error,
+            response_completed=completed,
+            output_committed=self.committed,
+            time_to_first_update=None if first_output is None else first_output - self.started,
+            kind=failure and failure.kind,
+            usage=self.usage,
+            status=failure and failure.status,
+            model_id=self.route.model_id,
+            started_at=time() - (now - self.started),
+            hedge=self.hedge,
         )
+        return attempt

@@ -1,6 +1,6 @@
 """Ordered failover: routes, policies, circuits and hedging, for any adapter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from hashlib import sha256
 from time import perf_counter
@@ -55,7 +55,7 @@ class OrderedRouter:
     """What the requests of one ordered router share.
 
     Routers on one store share pins and circuits if they have the same `name` or, with no name,
-    the same routes.
+    the same routes and `endpoints`.
     """
 
     def __init__(
@@ -64,12 +64,13 @@ class OrderedRouter:
         settings: OrderedSettings,
         name: str | None = None,
         clock: Clock = perf_counter,
+        endpoints: Iterable[str] = (),
     ) -> None:
         self.routes = tuple(routes)
         self.settings = settings
         self.name = name or "failover"
         self.clock = clock
-        scope = name or _fingerprint(self.routes)
+        scope = name or _fingerprint(self.routes, endpoints)
         self.policies = PolicyChain(
             settings.policies, RouterInfo(self.routes, scope, settings.store)
         )
@@ -94,6 +95,7 @@ class OrderedPlan(Plan):
 
     defers_retries = False
     """An outer router has other routes ready, and will do the retrying."""
+    _has_started = False
     _walk: Walk
 
     def __init__(self, router: OrderedRouter, context: RoutingContext, driver: Driver) -> None:
@@ -102,7 +104,8 @@ class OrderedPlan(Plan):
 
     async def select(self) -> Route:
         shared = self._shared
-        if not hasattr(self, "_walk"):
+        if not self._has_started:
+            self._has_started = True
             routes = await shared.policies.order(self.context, self.driver)
             self._walk = Walk(routes, shared.circuits, self.deadline, self.clock)
             if shared.hedging:
@@ -125,6 +128,9 @@ class OrderedPlan(Plan):
             flight.wants_progress = True
             if (delay := hedging.delay(flight.route.name)) is not None:
                 flight.hedge_at = flight.started + delay
+
+    def not_started(self, route: Route) -> None:
+        self._walk.ended(route)
 
     def take_hedge(self) -> Route | None:
         hedging = self._shared.hedging
@@ -164,6 +170,6 @@ class OrderedPlan(Plan):
         return any(failure.kind in _SELF_INFLICTED.get(key, ()) for key in self.context.options)
 
 
-def _fingerprint(routes: Sequence[Route]) -> str:
-    members = sorted((route.name, route.model_id or "") for route in routes)
-    return sha256(repr(members).encode()).hexdigest()[:16]
+def _fingerprint(routes: Sequence[Route], endpoints: Iterable[str]) -> str:
+    members = sorted((route.name, route.model_id or "", route.region or "") for route in routes)
+    return sha256(repr([members, sorted(endpoints)]).encode()).hexdigest()[:16]

@@ -13,6 +13,10 @@ from langchain_routing.providers.tool_choice import standard_choice
 Options = dict[str, Any]
 
 _NOT_INTEGRATIONS = ("langchain_core", "langchain_routing", "langchain_community")
+_ENDPOINT_FIELDS = (
+    *("anthropic_api_url", "api_base", "azure_endpoint", "base_url", "deployment_name"),
+    *("endpoint_url", "location", "openai_api_base", "region_name"),
+)
 
 
 class Provider:
@@ -22,6 +26,11 @@ class Provider:
         """The model as "provider:model", if both are known."""
         provider, name = self._provider_name(model), self._model_name(model)
         return f"{provider}:{name}" if provider and name and "://" not in name else None
+
+    def endpoint(self, model: BaseChatModel) -> str:
+        """What tells this deployment from others of the same model. It may hold credentials."""
+        values = (getattr(model, field, None) for field in _ENDPOINT_FIELDS)
+        return " ".join(value for value in values if isinstance(value, str))
 
     def retry_budget(self, model: BaseChatModel) -> int:
         """How many retries the model's client would make by itself."""

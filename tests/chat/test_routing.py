@@ -210,3 +210,14 @@ def test_a_copy_with_an_update_uses_the_new_settings():
     with pytest.raises(Down):
         model.model_copy(update={"max_attempts": 1}).invoke("hi")
     assert model.model_copy().invoke("hi").text == "ok"
+
+
+def test_a_route_that_overrides_its_model_is_described_as_that_model(primary):
+    client = primary.openai("gpt-4o-mini")
+    model = OrderedFailoverChatModel(
+        [client.bind(model="gpt-4o"), Route("b", client, options={"model": "o3"})]
+    )
+    assert [(r.model_id, r.profile) for r in model.routes] == [
+        ("openai:gpt-4o", None),
+        ("openai:o3", None),
+    ]

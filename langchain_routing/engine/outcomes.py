@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from traceback import walk_tb
+
+from langchain_core.callbacks import CallbackManager
+from langchain_core.language_models import BaseChatModel
 
 from langchain_routing.core.attempt import FailoverAttempt
 from langchain_routing.core.errors import AnswerRejectedError, NoRouteError, RoutingTimeoutError
-from langchain_routing.core.failures import Failure, FailureKind
+from langchain_routing.core.failures import MISCONFIGURED, TRANSIENT, Failure, FailureKind
 from langchain_routing.core.settings import Classifier
 from langchain_routing.engine.plan import Plan
 from langchain_routing.observability.handler import AttemptCallbackHandler
@@ -25,12 +29,22 @@ def failure_of(error: BaseException, override: Classifier | None) -> Failure:
     if isinstance(error, RoutingTimeoutError):
         return Failure(FailureKind.TIMEOUT)
     failure = classify(error)
+    if failure.kind in TRANSIENT | MISCONFIGURED and _is_from_callback(error):
+        # One caller's handler says nothing of the route, and would raise again on a retry.
+        failure = Failure(FailureKind.BAD_REQUEST)
     if override is None or failure.kind is FailureKind.CANCELLED:
         return failure
     verdict = override(error)
     if isinstance(verdict, str):
         return replace(failure, kind=FailureKind(verdict))
     return verdict or failure
+
+
+def _is_from_callback(error: BaseException) -> bool:
+    """Say whether a callback handler, and not a model, is the nearer to where `error` arose."""
+    handlers, models = CallbackManager.__module__, BaseChatModel.__module__
+    modules = [frame.f_globals.get("__name__") for frame, _ in walk_tb(error.__traceback__)]
+    return next((name for name in reversed(modules) if name in (handlers, models)), "") == handlers
 
 
 async def hand_to_sinks(

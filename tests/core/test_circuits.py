@@ -43,6 +43,7 @@ class Breaker(RuleBasedStateMachine):
             self.probed_at = self.clock()
         if admission or as_last_resort:
             self.running.append((self.clock(), admission == "probe"))
+            self.clock.now += 0.25
 
     @precondition(lambda self: self.running)
     @rule(which=st.integers(0, 3), outcome=FAILURES | st.sampled_from(["completed", "abandoned"]))
@@ -55,6 +56,13 @@ class Breaker(RuleBasedStateMachine):
         if is_probe:
             self.circuits.release_probe("a")
             self.probed_at = None
+
+    @rule(failure=FAILURES)
+    def succeed_after_another_has_failed(self, failure):
+        started = self.clock()
+        self.clock.now += 0.25
+        self.fail(self.clock(), failure)
+        self.succeed(started)
 
     @rule(failures=st.lists(OUTAGES, min_size=1, max_size=3))
     def fail_at_once(self, failures):

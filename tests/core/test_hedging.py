@@ -1,7 +1,6 @@
 """Hedging's budget and its learned delay."""
 
-import subprocess
-import sys
+from threading import Thread
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,13 +63,16 @@ def test_the_delay_follows_recent_waits_and_ignores_a_few_stalls(draw, count):
 
 
 def test_the_collector_may_report_a_forgotten_stream_at_any_moment():
-    program = """
-import gc
-from langchain_routing.core.hedging import Hedging
-hedging = Hedging("auto", 0.1)
-gc.callbacks.append(lambda *_: hedging.observe("a", 1.0))
-gc.set_threshold(1)
-for number in range(100):
-    hedging.observe(str(number), 1.0)
-"""
-    subprocess.run([sys.executable, "-c", program], check=True, timeout=60)
+    hedging = Hedging("auto", 0.1)
+
+    class Interrupted(str):
+        """Its hash is taken inside the lock, where a collection could run as well."""
+
+        def __hash__(self):
+            hedging.observe("forgotten", 1.0)
+            return 0
+
+    thread = Thread(target=hedging.delay, args=(Interrupted("a"),), daemon=True)
+    thread.start()
+    thread.join(5)
+    assert not thread.is_alive()

@@ -13,6 +13,7 @@ from langchain_routing.engine.ordered import OrderedPlan, OrderedRouter, Ordered
 from langchain_routing.engine.request import Request
 from tests.core.clock import FakeClock, seeded
 from tests.engine.simulation import FakeDriver, ProviderError, Script, ScriptedExchange, classify
+from tests.fakes import eventually
 
 # So short a hint adds nothing to the clock, so a retry is due at once.
 FAILURES = st.builds(Failure, st.sampled_from(FailureKind), retry_after=st.just(1e-30))
@@ -70,6 +71,7 @@ def observe(kind, requests, settings, retries):
                 read(request, leave_after)
         except ProviderError as error:
             failure = error.failure
+        assert eventually(lambda: all(play.is_over for play in exchange.plays))  # noqa: B023
         trail = [(a.route, a.outcome, a.kind, a.output_committed) for a in context.attempts]
         yield trail, exchange.shown, failure, router.health()
 

@@ -261,3 +261,13 @@ class Engine(RuleBasedStateMachine):
 
 TestEngine = Engine.TestCase
 TestEngine.settings = seeded(400, stateful_step_count=10)
+
+
+def test_a_hedge_that_lost_to_a_failure_does_not_lift_max_attempts():
+    settings = OrderedSettings(max_attempts=2, hedge_after=1.0, classify=classify)
+    router = OrderedRouter([Route(name, "model") for name in "ab"], settings, clock=FakeClock())
+    speaks_and_fails = Script(((2, True),), failure=Failure(FailureKind.OUTAGE))
+    run = Run(router, {"a": [speaks_and_fails], "b": [Script(((8, True),))]}, Caller(lag=0.25))
+    assert [attempt.outcome for attempt in run.attempts] == ["failed", "abandoned"]
+    for promise in PROMISES:
+        promise(run)

@@ -1,9 +1,10 @@
-"""Unlucky timing that only the real drivers can show."""
+"""Unlucky timing and faults on the caller's side, through the real drivers."""
 
 import asyncio
 import time
 
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 
 from langchain_routing import AttemptCallbackHandler, FailoverChatModel, OrderedFailoverChatModel
 from langchain_routing.core.flight import Flight, Race
@@ -47,9 +48,22 @@ def test_a_classifier_that_raises_loses_no_record(way):
     assert [attempt.route for attempt in seen.attempts] == ["down"]
 
 
+@ways.each(ways.MAIN)
+@pytest.mark.parametrize("settings", [{}, {"first_token_timeout": 60}])
+@pytest.mark.parametrize("event", ["on_chat_model_start", "on_llm_end"])
+def test_a_callers_callback_that_raises_counts_against_no_route(way, settings, event):
+    def fail(*args, **kwargs):
+        raise ConnectionResetError
+
+    guard = type("Guard", (BaseCallbackHandler,), {"raise_error": True, event: fail})()
+    model = OrderedFailoverChatModel([says("a"), says("b")], **settings)
+    assert isinstance(ways.ask(way, model, config={"callbacks": [guard]}).error, OSError)
+    assert [health.failures for health in model.health().values()] == [0, 0]
+
+
 async def test_a_stream_is_closed_even_if_its_reader_never_ran():
     driver, exchange = AsyncDriver(), ScriptedExchange({"a": [Script()]}, "stream")
-    flight = Flight(Route("a", "model"), Race(time.monotonic, driver.wake))
+    flight = Flight(Route("a", "model"), Race(time.monotonic, driver.wake), 0.0)
     await driver.read(flight, exchange)
     flight.supervised = True
     await driver.read(flight, exchange)

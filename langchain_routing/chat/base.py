@@ -151,7 +151,7 @@ class BaseRouter(ModelGroup):
             del options["stop"]
         configurable = config.get("configurable")
         context = RoutingContext(
-            self._messages(input),
+            to_messages(input, self._convert_input),
             self._default_options | options if self._default_options else options,
             _session_id(configurable) if configurable else None,
             configurable,
@@ -163,9 +163,7 @@ class BaseRouter(ModelGroup):
             setup = setup._replace(guarded=True, keep_retries=False)
         elif outer and outer.exchange.setup.guarded:
             setup = setup._replace(guarded=True)
-        exchange = ChatExchange(
-            context, config, self._targets, setup, whole=whole, is_async=is_async
-        )
+        exchange = ChatExchange(context, config, self._targets, setup, whole, is_async)
         exchange.outer, exchange.parsing = outer, parsing
         if self.disable_streaming or self.streaming is not None:
             exchange.streams = not self._streaming_disabled(**options)

@@ -1,7 +1,7 @@
 """One attempt at one chat model."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
-from contextlib import aclosing, closing
+from contextlib import AbstractContextManager, aclosing, closing, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.callbacks import CallbackManager
@@ -15,6 +15,7 @@ from langchain_routing.chat.handlers import ambient, handlers_of, with_handlers
 from langchain_routing.chat.messages import to_prompt, without_record
 from langchain_routing.chat.private import can_stream
 from langchain_routing.chat.structured import PARSING, Parsing
+from langchain_routing.chat.target import Target
 from langchain_routing.chat.watcher import GivenUp, StreamingWatcher, Watcher
 from langchain_routing.core.flight import Flight
 from langchain_routing.core.records import answering_route
@@ -39,7 +40,10 @@ class Call:
     def __init__(self, exchange: "ChatExchange", flight: Flight) -> None:
         self.exchange = exchange
         self.flight = flight
-        self.target = target = exchange.targets[flight.route].configured(exchange.config)
+        target = exchange.targets[flight.route]
+        if target.is_configurable:
+            target = Target(flight.route, exchange.config)
+        self.target = target
         setup = exchange.setup
         streams_inside = exchange.whole and (flight.wants_progress or exchange.forces_streaming)
         if streams_inside or (exchange.outer and exchange.outer.streams_inside):
@@ -47,22 +51,22 @@ class Call:
         self.streams_inside: bool = streams_inside
         client = target.client(setup)
 
-        options = exchange.context.options
+        runnable, options = client.model, exchange.context.options
         if flight.route.options:
             options = {**options, **flight.route.options}
         structure = exchange.parsing.structure if exchange.parsing else None
         self.parsing = Parsing(structure) if structure else None
         if target.is_router:
-            runnable, options = client.model, {**options, OUTER: self, PARSING: self.parsing}
-        else:
+            options = {**options, OUTER: self, PARSING: self.parsing}
+        elif options or structure:
             runnable, options, parser = client.invocation(options, structure)
             if self.parsing and parser:
                 self.parsing.parser = parser
-        self.runnable = target.wrap(runnable) if target.wrappers else runnable
+        self.runnable: Any = target.wrap(runnable) if target.wrappers else runnable
         self.options = {**target.options, **options} if target.options else options
         # Anything but the model itself merges the ambient callbacks back in, past the gate.
         self._is_direct = target.is_chat_model and self.runnable is client.model
-        self.input = self._input(client.model)
+        self.messages = self._history(client.model)
         self.config = self._config()
         if not target.is_router:
             flight.retries = 0 if setup.keep_retries else target.retries
@@ -72,23 +76,29 @@ class Call:
 
     def invoke(self) -> AIMessage:
         try:
-            if self._is_direct:
-                return self._counted(self.runnable.invoke(self.input, self.config, **self.options))
-            with ambient(self._without_callbacks()):
-                return self._counted(self.runnable.invoke(self.input, self.config, **self.options))
+            if self._is_direct and self.target.has_plain_invoke:
+                return self._counted(
+                    self._generate(self.runnable.generate).generations[0][0].message
+                )
+            with self._isolation():
+                return self._counted(
+                    self.runnable.invoke(self._input(), self.config, **self.options)
+                )
         except Exception:
             self._stop_if_given_up()
             raise
 
     async def ainvoke(self) -> AIMessage:
-        reply = self.runnable.ainvoke(self.input, self.config, **self.options)
-        if self._is_direct:
-            return self._counted(await reply)
-        with ambient(self._without_callbacks()):
-            return self._counted(await reply)
+        if self._is_direct and self.target.has_plain_invoke:
+            result = await self._generate(self.runnable.agenerate)
+            return self._counted(result.generations[0][0].message)
+        with self._isolation():
+            return self._counted(
+                await self.runnable.ainvoke(self._input(), self.config, **self.options)
+            )
 
     def stream(self) -> Generator[AIMessage, None, None]:
-        chunks: Any = self.runnable.stream(self.input, self.config, **self.options)
+        chunks: Any = self.runnable.stream(self._input(), self.config, **self.options)
         try:
             with closing(chunks):
                 for chunk in chunks if self._is_direct else self._isolated(chunks):
@@ -98,7 +108,7 @@ class Call:
             raise
 
     async def astream(self) -> AsyncGenerator[AIMessage, None]:
-        chunks: Any = self.runnable.astream(self.input, self.config, **self.options)
+        chunks: Any = self.runnable.astream(self._input(), self.config, **self.options)
         async with aclosing(chunks):
             async for chunk in chunks if self._is_direct else self._aisolated(chunks):
                 yield self._counted(chunk) if chunk.usage_metadata else chunk
@@ -139,7 +149,7 @@ class Call:
             if call.exchange.outer:
                 call.exchange.outer.inner = call
 
-    def _input(self, model: Any) -> Any:
+    def _history(self, model: Any) -> list[BaseMessage]:
         messages = self.exchange.context.messages
         provider = self.target.provider
         # A lone prompt in plain text suits every provider.
@@ -147,7 +157,21 @@ class Call:
             messages = provider.adapt_history(model, messages, self._is_own)
             if model.cache or (model.cache is None and get_llm_cache()):
                 messages = list(map(without_record, messages))
-        return to_prompt(messages) if self._is_direct else list(messages)
+        return messages
+
+    def _input(self) -> Any:
+        return to_prompt(self.messages) if self._is_direct else list(self.messages)
+
+    def _generate(self, generate: Any) -> Any:
+        get = self.config.get
+        return generate(
+            [self.messages],
+            callbacks=get("callbacks"),
+            tags=get("tags"),
+            metadata=get("metadata"),
+            run_name=get("run_name"),
+            **self.options,
+        )
 
     def _is_own(self, message: BaseMessage) -> bool:
         return all(
@@ -175,12 +199,12 @@ class Call:
             config["callbacks"] = with_handlers(config.get("callbacks"), first, exchange.audience)
         return config
 
-    def _without_callbacks(self) -> RunnableConfig:
-        return {**self.config, "callbacks": None}
+    def _isolation(self) -> AbstractContextManager[None]:
+        return nullcontext() if self._is_direct else ambient({**self.config, "callbacks": None})
 
     def _isolated(self, chunks: Iterator[Any]) -> Iterator[AIMessage]:
         while True:
-            with ambient(self._without_callbacks()):
+            with self._isolation():
                 chunk = next(chunks, None)
             if chunk is None:
                 return
@@ -188,7 +212,7 @@ class Call:
 
     async def _aisolated(self, chunks: AsyncIterator[Any]) -> AsyncIterator[AIMessage]:
         while True:
-            with ambient(self._without_callbacks()):
+            with self._isolation():
                 chunk = await anext(chunks, None)
             if chunk is None:
                 return

@@ -44,7 +44,6 @@ class ChatExchange(Exchange[AIMessage]):
         config: RunnableConfig,
         targets: Targets,
         setup: ClientSetup,
-        *,
         whole: bool,
         is_async: bool,
     ) -> None:
@@ -77,6 +76,9 @@ class ChatExchange(Exchange[AIMessage]):
     def chosen(self, flight: Flight) -> Any:
         call: Call = flight.call
         self.route = flight.route.name
+        if flight.ended_at is not None or not flight.supervised:
+            # Nothing will be left behind now, and without this cycle the request is freed at once.
+            flight.call = None
         if self.parsing and call.parsing:
             self.parsing.parser = call.parsing.parser
         return call.gate.release() if call.gate else None

@@ -66,13 +66,17 @@ class Gate(BaseCallbackHandler):
 
     def _send(self, events: list[Event]) -> Any:
         for name, args, kwargs in events:
+            self._flight.handing_over = True
             handle_event(self._audience, name, _CALLBACKS[name], *args, **kwargs)
+            self._flight.handed_over()
 
 
 class _AsyncGate(Gate):
     async def _send(self, events: list[Event]) -> None:
         for name, args, kwargs in events:
+            self._flight.handing_over = True
             await ahandle_event(self._audience, name, _CALLBACKS[name], *args, **kwargs)
+            self._flight.handed_over()
 
 
 def audience_among(

@@ -5,6 +5,7 @@ On a healthy call, pydantic's validation would cost more than all of the routing
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -14,13 +15,15 @@ from langchain_routing.chat.private import copied
 from langchain_routing.core.records import RECORD_KEY
 
 _HUMAN = HumanMessage("")
+_serial = count()
 _PROMPT = ChatPromptValue(messages=[])
 
 
 def to_messages(input: Any, convert: Callable[[Any], PromptValue]) -> list[BaseMessage]:
     """Return a model's input as messages. `convert` is LangChain's own conversion."""
     if type(input) is str:
-        return [copied(_HUMAN, content=input, additional_kwargs={}, response_metadata={})]
+        fresh = f"{_HUMAN.id}-{next(_serial)}"
+        return [copied(_HUMAN, content=input, id=fresh, additional_kwargs={}, response_metadata={})]
     if type(input) is list and all(map(_is_message_class, set(map(type, input)))):
         return input
     return convert(input).to_messages()

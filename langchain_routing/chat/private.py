@@ -18,7 +18,15 @@ from langchain_routing.chat.output import as_chunk
 from langchain_routing.providers.lineage import lineage
 
 Model = TypeVar("Model", bound=BaseModel)
-_set = object.__setattr__
+_set_dict, _set_fields_set, _set_extra, _set_private = (
+    vars(BaseModel)[slot].__set__
+    for slot in (
+        "__dict__",
+        "__pydantic_fields_set__",
+        "__pydantic_extra__",
+        "__pydantic_private__",
+    )
+)
 
 ProtocolListener = _V2StreamingCallbackHandler
 """Marks a handler that wants the v3 protocol's events in place of tokens."""
@@ -42,10 +50,10 @@ def copied(model: Model, **fields: Any) -> Model:
     """Like pydantic's shallow `model_copy(update=fields)`, in a quarter of the time."""
     copy = object.__new__(type(model))
     extra, private = model.__pydantic_extra__, model.__pydantic_private__
-    _set(copy, "__dict__", model.__dict__ | fields)
-    _set(copy, "__pydantic_fields_set__", model.__pydantic_fields_set__.copy())
-    _set(copy, "__pydantic_extra__", None if extra is None else extra.copy())
-    _set(copy, "__pydantic_private__", None if private is None else private.copy())
+    _set_dict(copy, model.__dict__ | fields)
+    _set_fields_set(copy, model.__pydantic_fields_set__.copy())
+    _set_extra(copy, None if extra is None else extra.copy())
+    _set_private(copy, None if private is None else private.copy())
     return copy
 
 

@@ -32,6 +32,7 @@ class Target:
         model: The innermost runnable: as a rule, a chat model.
         options: What `bind` fixed on the way in.
         wrappers: The `with_config` and `with_retry` layers, the outermost first.
+        is_configurable: Each call's config may pick another model, and so needs its own target.
     """
 
     def __init__(self, route: Route, config: RunnableConfig | None = None) -> None:
@@ -45,15 +46,17 @@ class Target:
         self.provider = (
             provider_for(self.model) if self.is_chat_model and not self.is_router else None
         )
+        # LangChain's own `invoke` only repeats what the router has done, and then calls `generate`.
+        self.has_plain_invoke = self.is_chat_model and all(
+            getattr(type(self.model), name).__qualname__ == f"BaseChatModel.{name}"
+            and not hasattr(getattr(type(self.model), name), "__wrapped__")
+            for name in ("invoke", "ainvoke", "generate_prompt", "agenerate_prompt")
+        )
         self._clients: dict[ClientSetup, Client] = {}
 
     @cached_property
     def retries(self) -> int:
         return self.provider.retry_budget(self.model) if self.provider else 0
-
-    def configured(self, config: RunnableConfig) -> "Target":
-        """Return the target that `config` picks, if the model is a configurable one."""
-        return Target(self.route, config=config) if self.is_configurable else self
 
     def client(self, setup: ClientSetup) -> Client:
         if (client := self._clients.get(setup)) is None:

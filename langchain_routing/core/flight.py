@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from math import inf
 from threading import Lock
 from time import time
@@ -26,51 +27,70 @@ class Race:
         self.first_output_wins = True
 
 
+@dataclass(slots=True, eq=False, repr=False)
 class Flight:
     """One attempt in progress. Whoever reads it may be on another thread than the request."""
 
-    # Set by the engine before the start.
-    hedge = False
+    route: Route
+    race: Race
+    started: float
+    pending: deque[Any] = field(default_factory=deque)
+    """Items that have been read, and that the caller has not had yet."""
+
+    # Set by the engine.
+    hedge: bool = False
     """It runs beside a slow attempt."""
-    hedge_at = inf
+    hedge_at: float = inf
     """When another route should start beside it."""
-    held_back = False
+    held_back: bool = False
     """Nothing may reach the caller until the whole answer has been judged."""
-    supervised = False
+    supervised: bool = False
     """It may be given up while it runs, so it is read in the background."""
-    wants_progress = False
+    wants_progress: bool = False
     """A timer depends on its chunks, so even a whole reply should be streamed inside."""
+    delivering: bool = False
+    """Its items are going to the caller. Set at the commit."""
 
     # Set by the adapter.
     call: Any = None
     """The adapter's own state for this attempt."""
-    streams = True
+    streams: bool = True
     """False if no chunk can come before the whole reply, so that silence means nothing."""
-    retries = 0
+    retries: int = 0
     """The retries that the client would have made by itself."""
     usage: Mapping[str, Any] | None = None
+    handing_over = False
+    """The caller's listeners are taking a chunk, so the silence is not the route's."""
 
     # Set by the driver.
     items: Any = None
     reader: Any = None
     ended_at: float | None = None
     error: BaseException | None = None
-    reader_time = 0.0
+    reader_time: float = 0.0
 
+    # Set by the methods below.
     first_output_at: float | None = None
     last_chunk_at: float | None = None
-    committed = False
-    delivering = False
-    given_up = False
-    leads = False
-    lost = False
+    committed: bool = False
+    given_up: bool = False
+    leads: bool = False
+    lost: bool = False
     timeout: Exception | None = None
 
-    def __init__(self, route: Route, race: Race) -> None:
-        self.route = route
-        self.race = race
-        self.pending: deque[Any] = deque()
-        self.started = race.clock()
+    def join_as_hedge(self) -> None:
+        """Enter the race beside a slow attempt, which may have given output this very moment."""
+        self.hedge = self.supervised = self.wants_progress = True
+        with self.race.lock:
+            self.given_up = self.lost = self.race.flights[0].leads
+            self.race.flights.append(self)
+
+    def apply_deadlines(self, settings: FailoverSettings, replaceable: bool) -> None:
+        """Ask for the supervision that the deadlines need."""
+        if settings.idle_timeout or (settings.first_token_timeout and replaceable):
+            self.supervised = self.wants_progress = True
+        elif settings.timeout:
+            self.supervised = True
 
     def heard(self, is_output: bool) -> bool:
         """Note a chunk, from any thread. Returns whether the attempt is still wanted."""
@@ -82,6 +102,12 @@ class Flight:
         elif first_chunk:
             self.race.wake()
         return not self.given_up
+
+    def handed_over(self) -> None:
+        """Start the idle timer again, now that the listeners have the chunk."""
+        if self.supervised and self.last_chunk_at is not None:
+            self.last_chunk_at = self.race.clock()
+        self.handing_over = False
 
     def lead(self) -> bool:
         """Make every other attempt lose, unless this one has lost or been given up."""
@@ -124,7 +150,8 @@ class Flight:
             return self.started + wait, "first_token_timeout"
         if self.last_chunk_at is None or settings.idle_timeout is None:
             return inf, "idle_timeout"
-        return self.last_chunk_at + settings.idle_timeout, "idle_timeout"
+        silent_since = self.race.clock() if self.handing_over else self.last_chunk_at
+        return silent_since + settings.idle_timeout, "idle_timeout"
 
     def to_attempt(
         self, completed: bool, error: BaseException | None, failure: Failure | None
@@ -135,19 +162,20 @@ class Flight:
         first_output = self.first_output_at
         # A frozen dataclass's own constructor takes five times as long.
         attempt = object.__new__(FailoverAttempt)
-        attempt.__dict__.update(
-            route=self.route.name,
-            model=self.route.model,
-            duration=max(0.0, ended - self.started - self.reader_time),
-            exception=error,
-            response_completed=completed,
-            output_committed=self.committed,
-            time_to_first_update=None if first_output is None else first_output - self.started,
-            kind=failure and failure.kind,
-            usage=self.usage,
-            status=failure and failure.status,
-            model_id=self.route.model_id,
-            started_at=time() - (now - self.started),
-            hedge=self.hedge,
-        )
+        fields = {
+            "route": self.route.name,
+            "model": self.route.model,
+            "duration": max(0.0, ended - self.started - self.reader_time),
+            "exception": error,
+            "response_completed": completed,
+            "output_committed": self.committed,
+            "time_to_first_update": None if first_output is None else first_output - self.started,
+            "kind": failure and failure.kind,
+            "usage": self.usage,
+            "status": failure and failure.status,
+            "model_id": self.route.model_id,
+            "started_at": time() - (now - self.started),
+            "hedge": self.hedge,
+        }
+        object.__setattr__(attempt, "__dict__", fields)
         return attempt

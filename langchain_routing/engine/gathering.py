@@ -40,6 +40,7 @@ class Gathering(Request[Item]):
     """A request whose attempts all start together, and of which none wins by being first."""
 
     plan: GatheringPlan
+    _after_failure = "going on without it"
 
     async def _find_answer(self) -> Flight:
         self._race.first_output_wins = False

@@ -101,6 +101,7 @@ class OrderedPlan(Plan):
     def __init__(self, router: OrderedRouter, context: RoutingContext, driver: Driver) -> None:
         super().__init__(router.name, router.settings, context, driver, router.clock)
         self._shared = router
+        self.observers = router.policies.observers
 
     async def select(self) -> Route:
         shared = self._shared
@@ -125,7 +126,7 @@ class OrderedPlan(Plan):
         hedging = self._shared.hedging
         if hedging and self._walk.has_untried():
             # Even before "auto" has a delay, it needs to see the first output.
-            flight.wants_progress = True
+            flight.supervised = flight.wants_progress = True
             if (delay := hedging.delay(flight.route.name)) is not None:
                 flight.hedge_at = flight.started + delay
 
@@ -157,11 +158,6 @@ class OrderedPlan(Plan):
         # A hedge that lost was cut short by chance, so its time says nothing.
         if hedging and failure is None and not (flight.lost and flight.hedge):
             hedging.observe(route.name, attempt.time_to_first_update or attempt.duration)
-
-    async def report(self, attempt: FailoverAttempt, is_terminal: bool) -> None:
-        for observe in self._shared.policies.observers:
-            await self.driver.call(observe, attempt, self.context)
-        await super().report(attempt, is_terminal)
 
     def is_self_inflicted(self, failure: Failure, attempt: FailoverAttempt) -> bool:
         """Say whether this caller may have caused `failure`, which then opens no circuit."""

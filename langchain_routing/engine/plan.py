@@ -1,6 +1,7 @@
 """What the loop asks about routes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from math import inf
 from time import perf_counter
 
@@ -20,6 +21,8 @@ class Plan(ABC):
 
     lists_attempts = True
     """The final error gets a note that lists every attempt."""
+    observers: Sequence[Hook] = ()
+    """Called with each attempt and the context."""
     on_update: Hook | None = None
     """Called with the context, each attempt, and whether it was the last."""
 
@@ -69,5 +72,7 @@ class Plan(ABC):
 
     async def report(self, attempt: FailoverAttempt, is_terminal: bool) -> None:
         """Tell the user's code of an attempt. An error from here ends the request."""
+        for observe in self.observers:
+            await self.driver.call(observe, attempt, self.context)
         if self.on_update:
             await self.driver.call(self.on_update, self.context, attempt, is_terminal)

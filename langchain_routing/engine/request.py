@@ -25,14 +25,17 @@ class Request(Generic[Item]):
     driver's `stream` does that.
     """
 
+    _after_failure = "failing over"
+
     def __init__(self, plan: Plan, exchange: Exchange[Item]) -> None:
         self.plan = plan
         self.exchange = exchange
-        self._settings = plan.settings
+        self._settings = settings = plan.settings
         self._driver = plan.driver
         self._race = Race(plan.clock, plan.driver.wake)
         self._flights = self._race.flights
-        self._attempts_left = plan.settings.max_attempts or inf
+        self._attempts_left = settings.max_attempts or inf
+        self._is_timed = settings.first_token_timeout or settings.idle_timeout or settings.timeout
         self._expiry: RoutingTimeoutError | None = None
         self._signal = signals_for(plan.router)
 
@@ -45,7 +48,8 @@ class Request(Generic[Item]):
         """Run attempts until one has output for the caller, or has completed."""
         try:
             flight = await self._find_answer()
-            await self._driver.resolve(self.exchange.chosen(flight))
+            if (releasing := self.exchange.chosen(flight)) is not None:
+                await self._driver.resolve(releasing)
         except BaseException as error:
             # An error of the user's own code is no failure of the attempts still running.
             is_users = isinstance(error, Exception) and error is not self._expiry
@@ -92,9 +96,9 @@ class Request(Generic[Item]):
             if not self._flights:
                 await self._start(await self.plan.select())
             flight = await self._next_event()
-            if await self._survives(flight) and flight.lead():
-                for loser in [other for other in self._flights if other is not flight]:
-                    await self._end(loser)
+            if await self._survives(flight) and (
+                len(self._flights) == 1 or await self._wins(flight)
+            ):
                 if flight.ended_at is not None:
                     await self._end(flight, completed=True, final=True)
                 else:
@@ -103,27 +107,30 @@ class Request(Generic[Item]):
                     flight.supervised = bool(self._settings.idle_timeout or self._settings.timeout)
                 return flight
 
+    async def _wins(self, flight: Flight) -> bool:
+        """End the rivals of `flight`, unless one of them has got ahead of it."""
+        if not flight.lead():
+            return False
+        for loser in [other for other in self._flights if other is not flight]:
+            await self._end(loser)
+        return True
+
     async def _start(self, route: Route, hedge: bool = False) -> None:
-        try:
-            self._check_deadline()
-        except RoutingTimeoutError:
-            self.plan.not_started(route)
-            raise
-        settings = self._settings
+        if self._is_timed:
+            try:
+                self._check_deadline()
+            except RoutingTimeoutError:
+                self.plan.not_started(route)
+                raise
         self._attempts_left -= 1
-        flight = Flight(route, self._race)
-        flight.hedge = hedge
-        with self._race.lock:
-            # The slow attempt may have given output since the hedge was decided.
-            flight.given_up = flight.lost = hedge and self._flights[0].leads
+        flight = Flight(route, self._race, self.plan.clock())
+        if hedge:
+            flight.join_as_hedge()
+        else:
             self._flights.append(flight)
         self.plan.prepare(flight)
-        flight.wants_progress |= (
-            hedge
-            or settings.idle_timeout is not None
-            or (settings.first_token_timeout is not None and self._is_replaceable(flight))
-        )
-        flight.supervised |= flight.wants_progress or settings.timeout is not None
+        if self._is_timed:
+            flight.apply_deadlines(self._settings, self._is_replaceable(flight))
         if not flight.lost:
             await self._driver.read(flight, self.exchange)
 
@@ -151,7 +158,7 @@ class Request(Generic[Item]):
             return False
         error = flight.timeout or flight.error
         if error is None and flight.ended_at is not None and not flight.committed:
-            error = self._refusal(flight)
+            error = self._refusal(flight) if self._settings.failover_on_refusal else None
             if error is None and flight.held_back:
                 try:
                     error = await self.plan.objection(flight)
@@ -203,14 +210,15 @@ class Request(Generic[Item]):
             if error is not None and failure is not None:
                 final = final or self._is_final(flight, failure)
                 if not final:
-                    log_failover(plan.router, attempt)
+                    log_failover(plan.router, attempt, self._after_failure)
                 elif plan.lists_attempts and failure.kind is not FailureKind.CANCELLED:
                     list_attempts(error, plan.context.attempts)
             try:
                 if self.exchange.handlers:
                     await hand_to_sinks(attempt, self.exchange.handlers, plan)
             finally:
-                await plan.report(attempt, final and not self._flights)
+                if plan.observers or plan.on_update:
+                    await plan.report(attempt, final and not self._flights)
         return final
 
     def _failure_of(self, error: BaseException) -> Failure:
@@ -237,11 +245,7 @@ class Request(Generic[Item]):
 
     def _refusal(self, flight: Flight) -> Exception | None:
         """The last route's refusal is a reply like any other, so the caller gets it whole."""
-        if (
-            self._settings.failover_on_refusal
-            and self._is_replaceable(flight)
-            and any(map(self.exchange.is_refusal, flight.pending))
-        ):
+        if self._is_replaceable(flight) and any(map(self.exchange.is_refusal, flight.pending)):
             return ModelRefusalError()
         return None
 

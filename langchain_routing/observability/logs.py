@@ -9,12 +9,12 @@ from langchain_routing.core.failures import MISCONFIGURED
 logger = logging.getLogger("langchain_routing")
 
 
-def log_failover(router: str, attempt: FailoverAttempt) -> None:
-    """Log a failed attempt that another will follow."""
+def log_failover(router: str, attempt: FailoverAttempt, next_step: str) -> None:
+    """Log a failed attempt that does not end the request."""
     if attempt.kind in MISCONFIGURED:
-        logger.warning("%s: route %s; failing over. Check its set-up.", router, str(attempt))
+        logger.warning("%s: route %s; %s. Check its set-up.", router, str(attempt), next_step)
     else:
-        logger.info("%s: route %s; failing over.", router, str(attempt))
+        logger.info("%s: route %s; %s.", router, str(attempt), next_step)
 
 
 def log_circuit(router: str, route: str, health: RouteHealth) -> None:

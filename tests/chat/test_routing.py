@@ -5,11 +5,11 @@ import json
 import pytest
 from langchain_core.caches import InMemoryCache
 from langchain_core.load import dumps
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 
 from langchain_routing import NoRouteError, OrderedFailoverChatModel, Route, RoutingChatModel
 from langchain_routing.testing import Fault
-from tests.fakes import Down, fails, says
+from tests.fakes import Down, Scripted, fails, says
 from tests.ways import DIRECT, EVERY, ask, each
 
 
@@ -139,7 +139,7 @@ def test_closing_closes_each_model_once_even_through_nested_routers():
 
 
 async def test_aclose_prefers_a_models_aclose_and_goes_on_after_an_error():
-    class Broken(type(says("a"))):
+    class Broken(Scripted):
         async def aclose(self):
             raise Down
 
@@ -221,3 +221,22 @@ def test_a_route_that_overrides_its_model_is_described_as_that_model(primary):
         ("openai:gpt-4o", None),
         ("openai:o3", None),
     ]
+
+
+@each(DIRECT)
+def test_each_prompt_becomes_a_message_of_its_own(way):
+    model = says("ok")
+    router = OrderedFailoverChatModel([model])
+    ask(way, router, "one"), ask(way, router, "two")
+    [first], [second] = (messages for messages, _ in model.calls)
+    assert first == HumanMessage("one", id=first.id)
+    assert first.id != second.id
+    assert first.additional_kwargs is not second.additional_kwargs
+
+
+def test_a_model_with_an_invoke_of_its_own_is_called_through_it():
+    class Shouting(Scripted):
+        def invoke(self, *args, **kwargs):
+            return AIMessage(super().invoke(*args, **kwargs).text.upper())
+
+    assert OrderedFailoverChatModel([Shouting(steps=["ok"])]).invoke("hi").text == "OK"

@@ -7,6 +7,7 @@ import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 
 from langchain_routing import AttemptCallbackHandler, FailoverChatModel, OrderedFailoverChatModel
+from langchain_routing.chat.private import StreamListener
 from langchain_routing.core.flight import Flight, Race
 from langchain_routing.core.route import Route
 from langchain_routing.engine.async_driver import AsyncDriver
@@ -26,6 +27,21 @@ async def test_a_reader_that_blocks_the_event_loop_is_no_idle_provider():
         if chunk.text == " two":
             time.sleep(0.4)  # noqa: ASYNC251
     assert text == "one two three"
+
+
+@ways.each([ways.invoke, ways.stream, ways.ainvoke, ways.astream])
+@pytest.mark.parametrize("then", [" two", 60.0])
+def test_the_idle_timer_stands_still_while_a_listener_takes_a_token(way, then):
+    class SlowListener(BaseCallbackHandler, StreamListener):
+        def on_llm_new_token(self, token, **kwargs):
+            time.sleep(0.4 * (token == "one"))
+            heard.append(token)
+
+    heard = []
+    model = OrderedFailoverChatModel([Scripted(steps=["one", then])], idle_timeout=0.3)
+    seen = ways.ask(way, model, config={"callbacks": [SlowListener()]})
+    assert heard[0] == "one"
+    assert seen.attempts[0].kind == ("timeout" if then == 60 else None)
 
 
 async def test_a_cancellation_that_repeats_loses_no_record():

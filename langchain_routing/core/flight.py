@@ -59,7 +59,7 @@ class Flight:
     retries: int = 0
     """The retries that the client would have made by itself."""
     usage: Mapping[str, Any] | None = None
-    handing_over = False
+    handing_over: bool = False
     """The caller's listeners are taking a chunk, so the silence is not the route's."""
 
     # Set by the driver.

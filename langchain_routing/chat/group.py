@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -49,7 +50,7 @@ class ModelGroup(Settings, BaseChatModel):
         if self.cache:
             raise ValueError("A router has no cache of its own: set `cache` on each route's model.")
         if self.routes or self._needs_routes():
-            self.routes = named_routes(self.routes, to_route)
+            self.routes = named_routes(self.routes, self._to_route)
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Return a copy. With `update` it is built anew, and starts with no health or pins."""
@@ -130,6 +131,12 @@ class ModelGroup(Settings, BaseChatModel):
         from langchain_routing.display import RouteTree
 
         return RouteTree(self).html()
+
+    def _to_route(self, entry: Any) -> Route:
+        route = to_route(entry)
+        if self.require_finish_signal is None or route.require_finish_signal is not None:
+            return route
+        return replace(route, require_finish_signal=self.require_finish_signal)
 
     def _needs_routes(self) -> bool:
         return True

@@ -145,11 +145,12 @@ def test_an_abandoned_stream_closes_its_connection(router, primary, settings, co
 @each([ways.stream, ways.astream])
 def test_a_route_whose_server_sends_no_finish_reason_can_say_so(way, primary):
     primary.default = Fault.cut(after=3)
-    for route in (
-        Route("a", primary.openai(), require_finish_signal=False),
-        primary.openai(require_finish_signal=False),
+    for model in (
+        OrderedFailoverChatModel([Route("a", primary.openai(), require_finish_signal=False)]),
+        OrderedFailoverChatModel([primary.openai(require_finish_signal=False)]),
+        OrderedFailoverChatModel([primary.openai()], require_finish_signal=False),
     ):
-        seen = ask(way, OrderedFailoverChatModel([route]))
+        seen = ask(way, model)
         assert (seen.error, seen.text) == (None, "Hello from primary.")
 
 

@@ -21,7 +21,6 @@ _WIDENING = (
     "model_list",
     "specific_deployment",
 )
-_ONE_TRY = {"num_retries": 0, "disable_fallbacks": True}
 _LOG = "litellm_logging_obj"
 
 
@@ -46,7 +45,9 @@ class Call:
         flight.retries = next((count for count in retries if isinstance(count, int)), 0)
         for key in _WIDENING:
             request.pop(key, None)
-        self.request = request = {**request, **_ONE_TRY, "model": route.model}
+        self.request = request = {**request, "num_retries": 0, "model": route.model}
+        if api.falls_back:
+            request["disable_fallbacks"] = True
         if exchange.whole:
             # Outside the proxy, LiteLLM shows a guardrail only replies that are not streamed.
             guarded = _LOG not in request and (group.has_guardrails or "guardrails" in request)

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import litellm
+from litellm import exceptions
 from litellm.integrations.custom_guardrail import is_guardrail_intervention
+from litellm.types.router import RouterErrors, RouterRateLimitError, RouterRateLimitErrorBasic
 
 from langchain_routing.core.attempt import FailoverAttempt
 from langchain_routing.core.errors import NoRouteError, RoutingTimeoutError
@@ -27,7 +28,7 @@ _SELF_INFLICTED = {
     **dict.fromkeys(("headers", "provider_specific_header"), frozenset({FailureKind.AUTH})),
     **dict.fromkeys(("stream_timeout", "request_timeout"), frozenset({FailureKind.TIMEOUT})),
 }
-_TAG_REFUSAL = litellm.types.router.RouterErrors.no_deployments_with_tag_routing.value
+_TAG_REFUSAL = RouterErrors.no_deployments_with_tag_routing.value
 
 
 class Denied(Exception):
@@ -38,7 +39,9 @@ class RouterPlan(OrderedPlan):
     """The ordered plan, aware of LiteLLM's own keywords."""
 
     def is_self_inflicted(self, failure: Failure, attempt: FailoverAttempt) -> bool:
-        if super().is_self_inflicted(failure, attempt):
+        # LiteLLM's own cooldown may cover only the deployments that this caller can reach.
+        cooling = isinstance(attempt.exception, RouterRateLimitError | RouterRateLimitErrorBasic)
+        if cooling or super().is_self_inflicted(failure, attempt):
             return True
         return not isinstance(attempt.exception, RoutingTimeoutError) and any(
             failure.kind in _SELF_INFLICTED.get(key, ()) for key in self.context.options
@@ -72,9 +75,9 @@ def litellm_errors(name: str, attempts: Sequence[FailoverAttempt]) -> Iterator[N
     try:
         yield
     except RoutingTimeoutError as error:
-        raise _noted(litellm.Timeout(str(error), name, ""), attempts) from error
+        raise _noted(exceptions.Timeout(str(error), name, ""), attempts) from error
     except NoRouteError as error:
-        raise litellm.BadRequestError(str(error), name, "") from error
+        raise exceptions.BadRequestError(str(error), name, "") from error
     except Denied as denial:
         # An outage that came first is why the request failed.
         errors = [a.exception for a in attempts if a.exception and a.kind != FailureKind.FORBIDDEN]

@@ -23,6 +23,7 @@ from litellm_hooks.context import session_of, to_message
 from litellm_hooks.failures import litellm_errors
 from litellm_hooks.gate import caller_of
 from litellm_hooks.groups import group_of
+from litellm_hooks.private import retries_so_far
 from litellm_hooks.virtual import to_route
 
 _SIGNAL = "langchain_routing"
@@ -79,7 +80,7 @@ class RoutingPlugin(CustomLogger):
         with litellm_errors(str(metadata.get("model_group")), ()):
             routes = await self._chain.order(ours, AsyncDriver())
         if not self.balance:
-            routes = [routes[(metadata.get("attempted_retries") or 0) % len(routes)]]
+            routes = [routes[retries_so_far(metadata) % len(routes)]]
         kept = {route.model for route in routes}
         context.candidate_models = [model for model in candidates if model in kept]
         call = uuid4().hex

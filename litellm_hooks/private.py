@@ -1,13 +1,21 @@
 """Every use of the SDK's private names, and of names that differ between its versions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
+from importlib.util import find_spec
 from typing import Any
 
 from litellm.litellm_core_utils.streaming_handler import CustomStreamWrapper
 
 METADATA_KEYS = ("metadata", "litellm_metadata")
+_HAS_RUST_CORE = find_spec("litellm.router_api") is not None
+SYNC_RESPONSES_FALL_BACK = _HAS_RUST_CORE
+"""Where they don't, LiteLLM sends `disable_fallbacks` on to the provider."""
+OWN_SIGNATURE = "litellm_encrypted_reasoning:"
+"""Starts the signature of a thinking block that holds OpenAI's reasoning."""
+# Each version has both counts: one lags behind in 1.115, and the other is never reset in 1.108.
+_RETRY_COUNT = "request_retry_count" if _HAS_RUST_CORE else "attempted_retries"
 _HIDDEN = "_hidden_params"
 # How each of LiteLLM's stream wrappers holds the next.
 _INNER_STREAMS = (
@@ -30,12 +38,18 @@ def deployments(router: Any, group: str | None = None) -> Sequence[Any]:
 
 def hidden_params(reply: Any) -> dict[str, Any]:
     """Return what LiteLLM keeps beside a reply or a stream. The proxy makes headers of it."""
-    hidden: dict[str, Any]
+    hidden: dict[str, Any] | None
     if isinstance(reply, dict):
         hidden = reply.setdefault(_HIDDEN, {})
-    elif (hidden := getattr(reply, _HIDDEN, None)) is None:  # type: ignore[arg-type]
+    elif (hidden := getattr(reply, _HIDDEN, None)) is None:
         setattr(reply, _HIDDEN, hidden := {})
+    assert hidden is not None
     return hidden
+
+
+def retries_so_far(metadata: Mapping[str, Any]) -> int:
+    """Return how often the Router has retried the request that a routing plugin is shown."""
+    return int(metadata.get(_RETRY_COUNT) or 0)
 
 
 def chat_source(stream: Any) -> Any:

@@ -7,13 +7,14 @@ from typing import Any
 from litellm_hooks.apis import Api, Chat, Messages, Responses
 from litellm_hooks.exchange import RouterExchange
 from litellm_hooks.gate import Gate
+from litellm_hooks.private import SYNC_RESPONSES_FALL_BACK
 from litellm_hooks.serving import aserve, serve
 from litellm_hooks.virtual import VirtualModel
 
 GateFor = Callable[[str], Gate]
 """Gives the current request's gate for a name."""
 
-_SYNC_METHODS = {"completion": Chat(), "responses": Responses()}
+_SYNC_METHODS = {"completion": Chat(), "responses": Responses(falls_back=SYNC_RESPONSES_FALL_BACK)}
 _ASYNC_METHODS = {
     "acompletion": Chat(),
     "aresponses": Responses(),

@@ -11,6 +11,7 @@ from langchain_routing.engine.ordered import OrderedRouter, OrderedSettings
 from langchain_routing.engine.policy_chain import PolicyChain
 from langchain_routing.observability.handler import AttemptCallbackHandler
 from langchain_routing.policies.base import RouterInfo
+from langchain_routing.stores.memory import MemoryStore
 from litellm_hooks.context import ToolLoops
 from litellm_hooks.failures import classifier
 from litellm_hooks.groups import Group, read_group
@@ -34,7 +35,11 @@ class VirtualModel:
         self.name = name
         self.routes = named_routes(routes, to_route)
         checked = OrderedSettings(**settings)
-        self.settings = checked.model_copy(update={"classify": classifier(checked.classify)})
+        # With a store of this model's own, pins outlast a change to the model list.
+        store = MemoryStore() if checked.store is None else checked.store
+        self.settings = checked.model_copy(
+            update={"classify": classifier(checked.classify), "store": store}
+        )
         self.handlers = checked_handlers(callbacks)
         self.tool_loops = ToolLoops()
         self._described: list[Any] | None = None

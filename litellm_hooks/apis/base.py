@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
-import litellm
+from litellm import exceptions
 
 from litellm_hooks import private
 from litellm_hooks.groups import Group
+
+_OPENAI = frozenset({"openai", "azure"})
 
 
 def field(value: Any, name: str) -> Any:
@@ -18,6 +20,11 @@ def field(value: Any, name: str) -> Any:
 def items(value: Any) -> list[Any]:
     """Read a part of a request that should be a list. If it is not, LiteLLM will say so."""
     return value if isinstance(value, list) else []
+
+
+def is_openai_among_others(group: Group, others: Iterable[Group]) -> bool:
+    """Say whether `group` is OpenAI's, and may be sent what was meant for another provider."""
+    return group.providers <= _OPENAI and any(not other.providers <= _OPENAI for other in others)
 
 
 class Reading(ABC):
@@ -59,7 +66,7 @@ class Reading(ABC):
     def cut(self) -> Exception:
         """Return the error for a stream that ended before its answer did."""
         message = "The stream ended before the answer was complete."
-        return litellm.APIConnectionError(message, llm_provider="", model=self.group)
+        return exceptions.APIConnectionError(message, llm_provider="", model=self.group)
 
     def _finish(self) -> None:
         if self.source is not None and not private.heard_finish(self.source):
@@ -76,7 +83,7 @@ class Reading(ABC):
 
 
 class Api(ABC):
-    """One API. It keeps no state."""
+    """One API. `falls_back` says whether the Router's method has fallbacks to turn off."""
 
     arguments: ClassVar[tuple[str, ...]] = ()
     """The parameters that the Router's method takes by position."""
@@ -85,6 +92,9 @@ class Api(ABC):
     streaming: ClassVar[Mapping[str, Any]] = {"stream": True}
     """What turns a request into a stream that can be assembled."""
     reading: ClassVar[type[Reading]]
+
+    def __init__(self, *, falls_back: bool = True) -> None:
+        self.falls_back = falls_back
 
     @abstractmethod
     def conversation(self, request: Mapping[str, Any]) -> list[Any]:

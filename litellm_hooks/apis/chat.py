@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import litellm
 
-from litellm_hooks.apis.base import Api, Reading, field, items
+from litellm_hooks.apis.base import Api, Reading, field, is_openai_among_others, items
 from litellm_hooks.groups import Group
 from litellm_hooks.private import hidden_params, log_cut
 
@@ -16,8 +16,7 @@ _HINTS = frozenset(
     | {"thinking", "reasoning_effort", "service_tier", "store", "safety_identifier"}
     | {"prompt_cache_key", "prompt_cache_retention", "cache_control"}
 )
-_OPENAI = frozenset({"openai", "azure"})
-_FOREIGN_TO_OPENAI = frozenset({"thinking_blocks", "provider_specific_fields"})
+_FOREIGN_TO_OPENAI = frozenset({"thinking_blocks", "reasoning_content", "provider_specific_fields"})
 
 
 class ChatReading(Reading):
@@ -90,7 +89,7 @@ class Chat(Api):
             for hint in _HINTS.intersection(request) - group.parameters:
                 if any(hint in other.parameters for other in others):
                     del request[hint]
-        if group.providers <= _OPENAI and any(not o.providers <= _OPENAI for o in others):
+        if is_openai_among_others(group, others):
             request.pop("top_k", None)
             if isinstance(messages := request.get("messages"), list):
                 request["messages"] = list(map(_for_openai, messages))
@@ -106,5 +105,4 @@ def _for_openai(message: Any) -> Any:
     if not field(message, "thinking_blocks"):
         return message
     fields = message if isinstance(message, dict) else message.model_dump(exclude_none=True)
-    dropped = _FOREIGN_TO_OPENAI | {"reasoning_content"}
-    return {name: value for name, value in fields.items() if name not in dropped}
+    return {name: value for name, value in fields.items() if name not in _FOREIGN_TO_OPENAI}

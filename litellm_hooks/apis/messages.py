@@ -8,10 +8,13 @@ from typing import Any
 from uuid import uuid4
 
 import litellm
+from litellm import exceptions
 from litellm.litellm_core_utils.prompt_templates.factory import resolve_structured_messages
 from litellm.litellm_core_utils.rules import Rules
 
-from litellm_hooks.apis.base import Api, Reading, field, items
+from litellm_hooks.apis.base import Api, Reading, field, is_openai_among_others, items
+from litellm_hooks.groups import Group
+from litellm_hooks.private import OWN_SIGNATURE
 
 _EVENT_END = re.compile(rb"(?<=\n\n)|(?<=\r\n\r\n)")
 _DATA = re.compile(rb"^data: ?(.*)$", re.MULTILINE)
@@ -19,10 +22,10 @@ _DELTA = b"event: content_block_delta"
 _WORDLESS_BLOCKS = ("text", "thinking")
 _PROMPT_TOKENS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _ERRORS: Mapping[str, Any] = {
-    "invalid_request_error": litellm.BadRequestError,
-    "authentication_error": litellm.AuthenticationError,
-    "not_found_error": litellm.NotFoundError,
-    "rate_limit_error": litellm.RateLimitError,
+    "invalid_request_error": exceptions.BadRequestError,
+    "authentication_error": exceptions.AuthenticationError,
+    "not_found_error": exceptions.NotFoundError,
+    "rate_limit_error": exceptions.RateLimitError,
 }
 
 
@@ -78,7 +81,7 @@ class MessagesReading(Reading):
                     self._finish()
             case "error":
                 error = event.get("error")
-                failure = _ERRORS.get(field(error, "type"), litellm.InternalServerError)
+                failure = _ERRORS.get(field(error, "type"), exceptions.InternalServerError)
                 raise failure(message=json.dumps(error), llm_provider="", model=self.group)
 
     def _note_call(self, block: Any) -> None:
@@ -112,6 +115,19 @@ def _completed(blocks: Iterable[dict[str, Any]]) -> Iterator[dict[str, Any]]:
             yield block
 
 
+def _for_openai(message: Any) -> Any:
+    blocks = items(field(message, "content"))
+    kept = [block for block in blocks if not _is_signed_by_anthropic(block)]
+    return message if len(kept) == len(blocks) else {**dict(message), "content": kept}
+
+
+def _is_signed_by_anthropic(block: Any) -> bool:
+    if field(block, "type") not in ("thinking", "redacted_thinking"):
+        return False
+    signature = field(block, "signature") or field(block, "data")
+    return bool(signature) and not str(signature).startswith(OWN_SIGNATURE)
+
+
 class Messages(Api):
     reading = MessagesReading
 
@@ -139,6 +155,10 @@ class Messages(Api):
     def is_refusal(self, item: Any) -> bool:
         ending = _event(item).get("delta") if isinstance(item, bytes) else item
         return bool(field(ending, "stop_reason") == "refusal")
+
+    def adapt(self, request: dict[str, Any], group: Group, others: Iterable[Group]) -> None:
+        if is_openai_among_others(group, others) and items(request.get("messages")):
+            request["messages"] = list(map(_for_openai, request["messages"]))
 
     def new_log(self, request: dict[str, Any]) -> Any:
         request.setdefault("litellm_call_id", str(uuid4()))

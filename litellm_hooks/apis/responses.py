@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import litellm
+from litellm import exceptions
 from litellm.responses.litellm_completion_transformation.transformation import (
     LiteLLMCompletionResponsesConfig,
 )
@@ -34,7 +34,7 @@ class ResponsesReading(Reading):
             self.read_reply(self._response)
         elif kind in _FAILURES:
             error = field(field(chunk, "response"), "error") or field(chunk, "error") or chunk
-            raise litellm.InternalServerError(str(field(error, "message")), "", self.group)
+            raise exceptions.InternalServerError(str(field(error, "message")), "", self.group)
         return (chunk,)
 
     def assemble(self, streamed: list[Any], request: Mapping[str, Any]) -> Any:

@@ -1,9 +1,10 @@
 """Holds each attempt to the rules of the proxy's key."""
 
 from collections.abc import Mapping, Sequence
+from secrets import token_hex
 from typing import Any
 
-import litellm
+from litellm import exceptions
 from litellm.litellm_core_utils.core_helpers import get_or_create_metadata_bucket
 from litellm.litellm_core_utils.internal_call_metadata import without_budget_reservation
 from litellm.proxy._types import ProxyErrorTypes, ProxyException
@@ -11,8 +12,9 @@ from litellm.proxy._types import ProxyErrorTypes, ProxyException
 from litellm_hooks.gate import Gate, caller_of
 from litellm_hooks.proxy import private
 
-_OVER_BUDGET = litellm.BudgetExceededError(0, 0).status_code
-CHARGES = "routing_charges"
+_OVER_BUDGET = exceptions.BudgetExceededError(0, 0).status_code
+# LiteLLM copies unknown request fields into the log, so a client must not know this name.
+CHARGES = f"routing_charges_{token_hex(8)}"
 """Where an attempt's log says what the proxy will not count by itself."""
 
 

@@ -65,7 +65,7 @@ async def test_a_refused_connection_fails_over(rig, way, client):
 
 @every_way
 async def test_silence_is_given_up_and_its_connection_closed(rig, way, client):
-    rig.install([client, "backup"], first_token_timeout=0.1, circuit_breaker=False)
+    rig.install([client, "backup"], first_token_timeout=0.08, circuit_breaker=False)
     for fault in (Fault.hang(), Fault.keep_alive(), Fault.empty_chunks()):
         rig.primary.default = fault
         answer = await way.ask(rig.router)
@@ -75,11 +75,12 @@ async def test_silence_is_given_up_and_its_connection_closed(rig, way, client):
 
 @every_stream
 async def test_a_failure_after_output_is_final(rig, way, client):
-    rig.install([client, "backup"], circuit_breaker=False, idle_timeout=0.3)
     for fault in (Fault.cut(1), Fault.stream_error(1), Fault.stall(1)):
+        idle = 0.4 if fault.kind == "stall" else None
+        rig.install([client, "backup"], name=fault.kind, idle_timeout=idle)
         rig.primary.default, answer = fault, Answer()
         with pytest.raises(Exception, match="litellm") as raised:
-            await way.ask(rig.router, into=answer)
+            await way.ask(rig.router, into=answer, model=fault.kind)
         assert isinstance(raised.value, litellm.Timeout) == (fault.kind == "stall")
         assert answer.text == "Hello"
         assert rig.handler.attempts[-1].output_committed

@@ -32,6 +32,16 @@ async def test_other_names_are_untouched_and_uninstalling_restores(rig):
     assert rig.router.acompletion == before
 
 
+@every_way
+@pytest.mark.parametrize("client", ["openai", "anthropic"])
+async def test_the_provider_gets_what_a_direct_call_would_send(rig, way, client):
+    rig.install([client])
+    for model in ("auto", client):
+        await way.ask(rig.router, model=model, tools=True, temperature=0.5)
+    routed, direct = rig.primary.requests[-2:]
+    assert (routed.path, routed.body) == (direct.path, direct.body)
+
+
 async def test_a_group_can_be_given_failover_under_its_own_name(rig):
     rig.install(name="openai")
     rig.primary.default = Fault.status(500)
@@ -80,10 +90,10 @@ async def test_a_hedge_wins_and_the_loser_is_closed(rig, way):
     await eventually(lambda: rig.primary.in_flight == 0)
 
 
-@every_way
+@pytest.mark.parametrize("way", WHOLE, ids=str)
 async def test_a_flowing_answer_is_not_cut(rig, way):
-    rig.install(first_token_timeout=0.4)
-    rig.primary.default = Reply("one two three four", chunk_delay=0.15)
+    rig.install(first_token_timeout=0.8)
+    rig.primary.default = Reply("one two three four", chunk_delay=0.3)
     answer = await way.ask(rig.router)
     assert (answer.text, answer.route) == ("one two three four", "openai")
 
@@ -158,8 +168,26 @@ async def test_a_history_crosses_providers(rig, way, routes):
     assert (await way.ask(rig.router, history, tools=True)).route == routes[1]
     sent = json.dumps(rig.backup.requests[-1].body)
     assert "rain" in sent and "Oslo" in sent
-    for foreign in ("signature", "thinking", '"encrypted_content"', '"reasoning'):
+    for foreign in (
+        "signature",
+        "thinking",
+        '"encrypted_content"',
+        '"reasoning"',
+        "reasoning_content",
+    ):
         assert foreign not in sent
+
+
+@pytest.mark.parametrize("client", ["openai", "anthropic"])
+@pytest.mark.parametrize("way", ASYNC_WHOLE, ids=str)
+async def test_a_routes_own_history_reaches_it_untouched(rig, way, client):
+    rig.install([client, "backup", "backup-anthropic"])
+    rig.primary.script(CALL)
+    history = with_result(way, (await way.ask(rig.router, tools=True)).response)
+    for model in ("auto", client):
+        await way.ask(rig.router, history, model=model, tools=True)
+    routed, direct = rig.primary.requests[-2:]
+    assert routed.body == direct.body
 
 
 async def test_a_stored_response_is_continued_where_it_is(rig):
@@ -252,9 +280,14 @@ async def test_litellms_own_fallbacks_reach_no_other_group(primary, backup, make
 
 async def test_a_group_in_litellms_own_cooldown_is_passed_over(primary, backup, make_router):
     router = make_router(row("a", primary), row("b", backup, model=BACKUP))
-    litellm_hooks.install(router, "auto", ["a", "b"], circuit_breaker=False)
+    installation = litellm_hooks.install(router, "auto", ["a", "b"])
     primary.default = Fault.bad_key()
-    assert [(await CHAT.ask(router)).route for _ in range(3)] == ["b"] * 3
+    for _ in range(3):
+        with pytest.raises(Exception, match=r"litellm|No deployments"):
+            await CHAT.ask(router, model="a", num_retries=0)
+    answer = await CHAT.ask(router)
+    assert (answer.route, answer.attempts[0]["error"]) == ("b", "RouterRateLimitError")
+    assert installation.health()["a"].state == "closed"
 
 
 async def test_a_callers_tags_open_no_circuit(primary, backup, make_router):

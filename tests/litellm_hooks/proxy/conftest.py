@@ -32,7 +32,8 @@ def extended_example(gpt, claude):
     section["callbacks"] = [f"{EXTENSIONS}.attempts"]
     routers = {
         "plain": {"routes": ["gpt", "claude"]},
-        "reversed": {"routes": ["claude", "gpt"], "first_token_timeout": 0.5},
+        "reversed": {"routes": ["claude", "gpt"], "first_token_timeout": 30},
+        "impatient": {"routes": ["claude", "gpt"], "first_token_timeout": 0.3},
         "hedged": {"routes": ["gpt", "claude"], "hedge_after": 0.3, "hedge_budget": 1},
         "hurried": {"routes": ["gpt", "claude"], "timeout": 0.3},
         "cheapest": {"routes": ["claude", "changing"], "policies": ["cheapest"]},

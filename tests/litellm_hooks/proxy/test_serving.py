@@ -1,5 +1,7 @@
 """Routing, spend and streams, through a real proxy and the real SDKs."""
 
+import time
+
 import anthropic
 import httpx
 import litellm
@@ -38,6 +40,12 @@ def test_the_example_routes_by_meaning(example):
     assert example.ask(ADMIN, model="assistant", prompt="good evening").routing == ("general", 1)
 
 
+def test_another_endpoint_says_what_a_routed_name_serves(example):
+    body, headers = {"model": "auto", "input": "hi"}, {"x-api-key": ADMIN.secret}
+    response = httpx.post(f"{example.url}/v1/embeddings", json=body, headers=headers, timeout=30)
+    assert response.is_error and "is a routed name" in response.text
+
+
 def test_a_routed_name_is_listed_and_others_are_untouched(example):
     listed = httpx.get(f"{example.url}/v1/models", headers={"x-api-key": ADMIN.secret}).json()
     assert {"auto", "gpt"} <= {model["id"] for model in listed["data"]}
@@ -56,12 +64,12 @@ def test_a_routed_name_is_listed_and_others_are_untouched(example):
         ("hedged", Fault.empty_chunks()),
         ("reversed", Fault.stream_error()),
         ("reversed", Fault.cut()),
-        ("reversed", Fault.keep_alive()),
+        ("impatient", Fault.keep_alive()),
     ],
     ids=lambda value: getattr(value, "kind", value),
 )
 def test_spend_is_logged_once_at_the_answering_price(proxy, gpt, claude, api, stream, model, fault):
-    failing, answering = (claude, gpt) if model == "reversed" else (gpt, claude)
+    failing, answering = (claude, gpt) if model in ("reversed", "impatient") else (gpt, claude)
     failing.default, caller = fault, key()
     answer = proxy.ask(caller, api, stream, model=model)
     assert (answer.text, answer.routing) == (f"from {answering.name}", (answering.name, 2))
@@ -148,7 +156,8 @@ def test_replicas_share_pins_and_circuits(proxy, example, gpt):
     session = {"extra_headers": {"x-litellm-session-id": "travelling"}}
     gpt.script(Fault.status(500))
     example.ask(ADMIN, **session)
-    wait_for(lambda: proxy.ask(ADMIN, **session).routing == ("claude", 1))
+    time.sleep(0.3)  # A pin is written to Redis behind the reply.
+    assert proxy.ask(ADMIN, **session).routing == ("claude", 1)
     gpt.script(Fault.rate_limit(3))
     assert proxy.ask(ADMIN).routing == ("claude", 2)
     wait_for(lambda: example.ask(ADMIN).routing == ("claude", 1), 3)

@@ -6,6 +6,7 @@ Run with `python -m benchmarks.soak`. It exits with 1 if a promise was broken.
 import argparse
 import asyncio
 import gc
+import linecache
 import logging
 import multiprocessing
 import random
@@ -328,6 +329,8 @@ class Soak:
                     await client.model.ainvoke("hello")
         await asyncio.sleep(0.1)
         gc.collect()
+        # Printing a warning loads a whole source file, which would pass for a leak.
+        linecache.clearcache()
         await asyncio.sleep(0.1)
         process = psutil.Process()
         pooled = sum(each.status == psutil.CONN_ESTABLISHED for each in process.net_connections())

@@ -13,7 +13,6 @@ from langchain_routing.core.failures import MISCONFIGURED, Failure, FailureKind
 from langchain_routing.core.settings import Classifier
 from langchain_routing.engine.ordered import OrderedPlan
 from langchain_routing.engine.outcomes import list_attempts
-from langchain_routing.providers.openai import OpenAI
 
 _ANY = frozenset(FailureKind)
 _CREDENTIALS = frozenset({*MISCONFIGURED, FailureKind.RATE_LIMIT})
@@ -57,16 +56,9 @@ def classifier(own: Classifier | None) -> Classifier:
         if isinstance(error, Exception) and is_guardrail_intervention(error):
             # No setting may route around a guardrail.
             return FailureKind.CANCELLED
-        return (own and own(error)) or _kind_by_code(error)
+        return own(error) if own else None
 
     return classify
-
-
-def _kind_by_code(error: BaseException) -> FailureKind | None:
-    """On the Responses API, LiteLLM keeps OpenAI's code in the error's body alone."""
-    body = getattr(error, "body", None)
-    code = body.get("code") if isinstance(body, dict) else None
-    return OpenAI.signs.codes.get(code) if isinstance(code, str) else None
 
 
 @contextmanager

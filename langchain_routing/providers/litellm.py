@@ -129,7 +129,12 @@ def _is_stream(reply: object) -> bool:
 
 
 def _provider_codes(error: BaseException) -> list[object]:
-    """LiteLLM keeps a provider's code only in its text, or in the error that it was handling."""
+    """LiteLLM keeps a provider's code in its text, or in the error that it was handling."""
+    # On the Responses API, it is in the error's own body.
+    if (code := mapping(getattr(error, "body", None)).get("code")) in tuple(
+        openai.OpenAI.signs.codes
+    ):
+        return [code]
     link: BaseException | None = error
     for _ in range(_MAX_DEPTH):
         if link is None:

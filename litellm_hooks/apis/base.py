@@ -87,8 +87,6 @@ class Api(ABC):
 
     arguments: ClassVar[tuple[str, ...]] = ()
     """The parameters that the Router's method takes by position."""
-    metadata_key: ClassVar[str] = "litellm_metadata"
-    """Where LiteLLM keeps its own metadata."""
     streaming: ClassVar[Mapping[str, Any]] = {"stream": True}
     """What turns a request into a stream that can be assembled."""
     reading: ClassVar[type[Reading]]

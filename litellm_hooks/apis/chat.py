@@ -58,7 +58,6 @@ class ChatReading(Reading):
 
 class Chat(Api):
     arguments = ("model", "messages", "stream")
-    metadata_key = "metadata"
     streaming: ClassVar = {"stream": True, "stream_options": {"include_usage": True}}
     reading = ChatReading
 

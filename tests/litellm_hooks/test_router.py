@@ -391,3 +391,11 @@ async def test_semantic_routing_with_the_routers_own_embeddings(primary, backup,
     with litellm_hooks.install(router, "auto", routes, policies=[semantic]):
         assert (await way.ask(router, "please fix this bug")).route == "code"
         assert (await way.ask(router, "good evening")).route == "a"
+
+
+@pytest.mark.parametrize("way", WHOLE, ids=str)
+async def test_semantic_routing_with_the_local_embedder(rig, way):
+    pytest.importorskip("fastembed", reason="the `local` extra is not installed")
+    routes = ["openai", Route("greeting", "backup", examples=["hello", "good morning"])]
+    rig.install(routes, policies=[policies.Semantic(default="openai")])
+    assert (await way.ask(rig.router)).route == "greeting"

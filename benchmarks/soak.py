@@ -289,11 +289,12 @@ class Soak:
             work = loop.run_in_executor(threads, call, *arguments)
         else:
             work = loop.create_task(acall(*arguments))
-        if not (await asyncio.wait([work], timeout=None if is_sync else case.cancel_after))[0]:
-            work.cancel()
+        await asyncio.wait([work], timeout=None if is_sync else case.cancel_after)
+        if was_cancelled := work.cancel():
             await asyncio.wait([work])
         self.running -= 1
-        if work.cancelled():
+        # A cancelled `astream_events` drops its unread events, and may raise the run's own error.
+        if work.cancelled() or (was_cancelled and case.way == "events" and work.exception()):
             seen.left = "cancelled"
         elif isinstance(error := work.exception(), Exception):
             seen.error = error

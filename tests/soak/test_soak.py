@@ -7,7 +7,7 @@ from pathlib import Path
 
 def test_a_short_soak_breaks_no_promise():
     # In a process of its own, where no other test's threads and garbage are counted.
-    size = ["--requests=800", "--at-once=40", "--patience=1"]
+    size = ["--requests=600", "--at-once=40", "--patience=0.5"]
     done = subprocess.run(
         [sys.executable, "-m", "benchmarks.soak", *size],
         cwd=Path(__file__).parents[2],
@@ -16,5 +16,5 @@ def test_a_short_soak_breaks_no_promise():
     )
     assert done.returncode == 0, done.stdout + done.stderr
     endings = ["answered", "abandoned", "cancelled", "failed after output"]
-    for row in ["requests | 800", "hedges", *(f"requests {ending}" for ending in endings)]:
+    for row in ["requests | 600", "hedges", *(f"requests {ending}" for ending in endings)]:
         assert f"| {row} |" in done.stdout

@@ -53,7 +53,9 @@ def compare(
     times = microseconds({name: partial(call, around(model)) for name, model in models.items()})
     base, peer, mine = (times[name] / chunks for name in models)
     added = [f"{time - base:+,.1f} ({time / base - 1:+.0%})" for time in (peer, mine)]
-    return [label, f"{base:,.1f}", *added, f"{(mine - base) / (peer - base):.2f}"]
+    # Where the peer adds next to nothing, a ratio would only show noise.
+    ratio = f"{(mine - base) / (peer - base):.2f}" if peer > 1.1 * base else "n/a"
+    return [label, f"{base:,.1f}", *added, ratio]
 
 
 def defaults() -> Iterator[list[str]]:

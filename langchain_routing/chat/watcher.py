@@ -25,6 +25,11 @@ class Watcher(BaseCallbackHandler):
         self._flight = flight
         self._open_runs: dict[UUID, UUID | None] = {}
 
+    @property
+    def ignore_llm(self) -> bool:
+        # Once the caller's own thread or task reads the stream, nothing can be left behind.
+        return self._flight.delivering and not self._flight.supervised
+
     def end_runs(self, handlers: list[BaseCallbackHandler], error: BaseException | None) -> None:
         """Tell `handlers` now that the attempt's runs are over, since it may hang on for long."""
         for run_id in list(self._open_runs):

@@ -1,6 +1,7 @@
 """Tail latency when 4% of calls stall for 30 times the usual wait, beside `with_fallbacks`."""
 
 import asyncio
+import logging
 import random
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -74,6 +75,8 @@ def rows() -> Iterator[list[str]]:
 
 
 def main() -> None:
+    # A bare client complains when it is freed after its event loop has closed.
+    logging.disable(logging.ERROR)
     print_table(["Model", "p50 (ms)", "p99 (ms)", "Lead at p99", "Extra calls"], rows())
 
 

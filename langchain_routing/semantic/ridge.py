@@ -36,9 +36,7 @@ class Ridge:
 
     def local_scores(self, similarities: Floats) -> Floats:
         """Score a prompt from its nearest examples. One whose cosine is -inf is left out."""
-        count = min(NEIGHBOURS, len(similarities))
-        rows = np.argpartition(similarities, -count)[-count:]
-        rows = rows[similarities[rows] > -np.inf]
+        rows = _nearest(similarities)
         shares = np.linalg.solve(self._gram(self._vectors[rows]), self._kernel(similarities[rows]))
         return np.bincount(self._labels[rows], shares, self._routes).astype(float)
 
@@ -50,3 +48,14 @@ class Ridge:
     def _kernel(self, similarities: Floats) -> Floats:
         kernel: Floats = np.exp((similarities - 1) / self.width)
         return kernel
+
+
+def _nearest(similarities: Floats) -> NDArray[np.int_]:
+    """Return the rows of the `NEIGHBOURS` highest cosines."""
+    count = min(NEIGHBOURS, len(similarities))
+    # Each column's best reaches this floor, so the few rows that do hold all of the nearest.
+    columns = similarities[: len(similarities) // count * count].reshape(-1, count)
+    rows = np.flatnonzero(similarities >= max(columns.max(0).min(), -2))
+    return (
+        rows if len(rows) <= count else rows[np.argpartition(similarities[rows], -count)[-count:]]
+    )

@@ -13,6 +13,9 @@ from langchain_routing.semantic.examples import Examples
 
 Floats = NDArray[np.floating[Any]]
 
+BLOCK = 256
+MAX_COPIED_BYTES = 32 * 2**20
+
 
 class Neighbours(NamedTuple):
     """The nearest example of the same route, and of another. A missing one has cosine -inf."""
@@ -28,6 +31,11 @@ class Scorer(ABC):
 
     def __init__(self, examples: Examples, vectors: Vectors) -> None:
         self.examples, self.vectors = examples, vectors
+        # The product is a third quicker by columns, which is worth a second copy of a small index.
+        blocks = len(vectors) // BLOCK if vectors.nbytes <= MAX_COPIED_BYTES else 0
+        head = vectors[: blocks * BLOCK].reshape(blocks, BLOCK, vectors.shape[1])
+        self._blocks = np.ascontiguousarray(head.transpose(0, 2, 1))
+        self._rest = vectors[blocks * BLOCK :, None, :]
 
     def decide(self, vector: Vectors, length: int = 0) -> Decision:
         """Decide for the vector of a prompt that is `length` characters long."""
@@ -52,8 +60,8 @@ class Scorer(ABC):
                 yield Neighbours(int(row), own_cosine, other, float(cosines[other]))
 
     def _cosines(self, vector: Vectors) -> Floats:
-        # Row by row: BLAS shares one large product among threads, which stall on a busy machine.
-        return (self.vectors[:, None, :] @ vector)[:, 0]
+        # In pieces: BLAS shares one large product among threads, which stall on a busy machine.
+        return np.concatenate((vector @ self._blocks, self._rest @ vector), axis=None)
 
     @abstractmethod
     def _judge(self, similarities: Floats, length: int, left_out: int | None) -> Decision: ...

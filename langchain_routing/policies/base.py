@@ -48,6 +48,10 @@ class Policy:
         """Release what the policy holds. Called when its router closes."""
 
 
+PINNED = object()
+"""The key in `context.state` under which `Sticky` leaves the name of the session's route."""
+
+
 def to_front(routes: Sequence[Route], name: str | None) -> Sequence[Route]:
     """Return `routes` with the one called `name` first, if it is among them."""
     for position, route in enumerate(routes if name else ()):

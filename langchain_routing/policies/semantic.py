@@ -7,8 +7,8 @@ from typing import Any
 from langchain_routing.core.context import RoutingContext
 from langchain_routing.core.errors import suggest
 from langchain_routing.core.route import Route
-from langchain_routing.policies.base import Policy, RouterInfo
-from langchain_routing.semantic import Decision, SemanticMatcher, SemanticSettings
+from langchain_routing.policies.base import PINNED, Policy, RouterInfo, to_front
+from langchain_routing.semantic import Decision, Reason, SemanticMatcher, SemanticSettings
 
 
 class Semantic(Policy):
@@ -16,6 +16,7 @@ class Semantic(Policy):
 
     Next come any other routes that match, the default, the routes without examples, and the rest.
     When nothing matches, the default comes first and the order is otherwise left alone.
+    After `Sticky`, only a match moves a session off its pinned route.
 
     Args:
         default: The name of the route for prompts that match nothing.
@@ -61,6 +62,12 @@ class Semantic(Policy):
         self, routes: Sequence[Route], decision: Decision, context: RoutingContext
     ) -> Sequence[Route]:
         context.record.update(decision.to_record())
+        ranked = self._ranked(routes, decision)
+        if decision.reason in (Reason.MATCHED, Reason.DEFAULT_EXAMPLE):
+            return ranked
+        return to_front(ranked, context.state.get(PINNED))
+
+    def _ranked(self, routes: Sequence[Route], decision: Decision) -> Sequence[Route]:
         if decision.route == self.default:
             return sorted(routes, key=lambda route: route.name != self.default)
         first = dict.fromkeys([decision.route, *decision.matches, self.default])

@@ -10,7 +10,7 @@ from langchain_routing.core.attempt import FailoverAttempt
 from langchain_routing.core.context import RoutingContext
 from langchain_routing.core.route import Route
 from langchain_routing.core.settings import Seconds, Settings
-from langchain_routing.policies.base import Policy, RouterInfo, to_front
+from langchain_routing.policies.base import PINNED, Policy, RouterInfo, to_front
 from langchain_routing.stores.base import Store
 from langchain_routing.stores.memory import MemoryStore
 
@@ -23,7 +23,8 @@ class Sticky(Policy):
     """Puts first the route that last completed a response for the request's session.
 
     The session is `session_id`, or else `thread_id`, in the call's `configurable`. A pin expires
-    after `ttl` idle seconds. List it last, since a later policy may reorder the routes again.
+    after `ttl` idle seconds. A later policy may reorder the routes again, so list it last, or just
+    before `Semantic` to let a clear new topic move the session.
     """
 
     def __init__(self, ttl: float = 3600.0) -> None:
@@ -46,12 +47,14 @@ class Sticky(Policy):
     def apply(self, routes: Sequence[Route], context: RoutingContext) -> Sequence[Route]:
         if context.session_id is None:
             return routes
-        return to_front(routes, self._store.get_pin(self._scope, context.session_id))
+        pinned = context.state[PINNED] = self._store.get_pin(self._scope, context.session_id)
+        return to_front(routes, pinned)
 
     async def aapply(self, routes: Sequence[Route], context: RoutingContext) -> Sequence[Route]:
         if context.session_id is None:
             return routes
-        return to_front(routes, await self._store.aget_pin(self._scope, context.session_id))
+        pinned = context.state[PINNED] = await self._store.aget_pin(self._scope, context.session_id)
+        return to_front(routes, pinned)
 
     def observe(self, attempt: FailoverAttempt, context: RoutingContext) -> None:
         if context.session_id is not None and attempt.outcome == "completed":

@@ -78,6 +78,10 @@ def test_metrics_count_attempts_time_and_tokens(sdk, model):
     assert tokens == {"input": 2 * attempts[-1].usage["input_tokens"], "output": 4}
 
 
+@pytest.mark.skipif(
+    not hasattr(gen_ai_attributes, "GEN_AI_USAGE_REASONING_OUTPUT_TOKENS"),
+    reason="the installed OpenTelemetry conventions are older than these names",
+)
 def test_every_gen_ai_name_is_one_of_the_conventions(sdk, model):
     ask(STREAMED[0], model)
     details = {
@@ -232,7 +236,10 @@ def test_litellm_attempts_are_reported_alike(sdk, primary, backup, stream):
     with litellm_hooks.install(router, "auto", ["primary", "backup"]):
         with sdk.span("request") as parent:
             messages = [{"role": "user", "content": "hi"}]
-            reply = router.completion(model="auto", messages=messages, stream=stream)
+            streaming = (
+                {"stream": True, "stream_options": {"include_usage": True}} if stream else {}
+            )
+            reply = router.completion(model="auto", messages=messages, **streaming)
         if stream:
             list(reply)
     router.discard()

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -19,6 +20,11 @@ for name in (
     os.environ[name] = "True"
 os.environ["LITELLM_MODE"] = "PRODUCTION"
 os.environ["LANGSMITH_TRACING"] = os.environ["LANGCHAIN_TRACING_V2"] = "false"
+
+
+def pytest_collection_finish():
+    # A full collection over every imported library pauses for longer than some tests' deadlines.
+    gc.freeze()
 
 
 @pytest.fixture

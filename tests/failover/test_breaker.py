@@ -34,7 +34,7 @@ def test_with_every_route_open_the_nearest_to_recovery_goes_first(primary, backu
 
 async def test_one_probe_goes_through_and_its_success_closes_the_circuit(primary, caplog):
     caplog.set_level(logging.INFO, "langchain_routing")
-    primary.script(Fault.status(500), Reply(delay=0.5))
+    primary.script(Fault.status(500), Reply(delay=1.0))
     breaker = CircuitBreaker(failures=1, cooldown=0.05)
     model = OrderedFailoverChatModel(
         [Route("a", primary.openai()), says("b")], circuit_breaker=breaker

@@ -16,8 +16,8 @@ from tests.ways import EVERY, MAIN, ask, each
 
 @each(MAIN)
 def test_a_flowing_answer_is_never_cut(way):
-    flowing = Scripted(steps=["one", 0.3, " two"])
-    model = OrderedFailoverChatModel([flowing, says("b")], first_token_timeout=0.15)
+    flowing = Scripted(steps=["one", 0.8, " two"])
+    model = OrderedFailoverChatModel([flowing, says("b")], first_token_timeout=0.5)
     assert ask(way, model).text == "one two"
 
 
@@ -33,8 +33,8 @@ def test_the_last_route_left_is_never_cut(way, primary, settings):
 @each(MAIN)
 @pytest.mark.parametrize("nest", [lambda m: m, lambda m: OrderedFailoverChatModel([m])])
 def test_a_route_that_cannot_stream_is_not_cut(way, nest):
-    whole = nest(says("whole", after=0.3, disable_streaming=True))
-    model = OrderedFailoverChatModel([whole, says("b")], first_token_timeout=0.15)
+    whole = nest(says("whole", after=0.6, disable_streaming=True))
+    model = OrderedFailoverChatModel([whole, says("b")], first_token_timeout=0.4)
     assert ask(way, model).text == "whole"
 
 
@@ -53,7 +53,7 @@ def test_invoke_keeps_its_usage_when_it_streams_inside(way, primary, client):
 @each(MAIN)
 def test_thinking_time_falls_under_the_first_token_timeout_and_not_the_idle_one(way):
     model = OrderedFailoverChatModel(
-        [says("deep", after=0.3), says("b")], first_token_timeout=30, idle_timeout=0.15
+        [says("deep", after=0.8), says("b")], first_token_timeout=30, idle_timeout=0.5
     )
     assert ask(way, model).text == "deep"
 
@@ -73,8 +73,8 @@ def test_the_overall_timeout_ends_the_request_and_blames_no_route(way, primary, 
 
 @each(EVERY)
 def test_an_attempt_that_was_given_up_is_never_heard_again(way):
-    late, tracer = says("too late", after=0.3), Recorder()
-    model = OrderedFailoverChatModel([late, says("on time")], first_token_timeout=0.1)
+    late, tracer = says("too late", after=0.7), Recorder()
+    model = OrderedFailoverChatModel([late, says("on time")], first_token_timeout=0.3)
     seen = ask(way, model, config={"callbacks": [tracer]})
     assert (seen.text, tracer.open_runs) == ("on time", set())
     assert eventually(lambda: late.streams_closed == 1)

@@ -95,7 +95,7 @@ def test_a_broken_answer_is_never_a_success_and_never_spliced(way, router, prima
 @CLIENTS
 def test_a_stall_after_output_ends_at_the_idle_timeout(way, router, primary):
     primary.default = Fault.stall(after=1)
-    seen = ask(way, router(idle_timeout=0.3))
+    seen = ask(way, router(idle_timeout=0.5))
     assert seen.attempts[0].exception.phase == "idle_timeout"
     assert seen.text == ("Hello from backup." if way in ways.WHOLE else "Hello")
     assert primary.wait_until_idle()

@@ -29,8 +29,8 @@ def test_the_first_real_output_wins_and_the_loser_is_closed(way, primary, backup
 
 @each(EVERY)
 def test_the_first_route_can_still_win(way):
-    hedge, tracer = says("hedge", after=0.6), Recorder()
-    model = OrderedFailoverChatModel([says("first wins", "a", after=0.15), hedge], hedge_after=0.02)
+    hedge, tracer = says("hedge", after=1.0), Recorder()
+    model = OrderedFailoverChatModel([says("first wins", "a", after=0.3), hedge], hedge_after=0.02)
     seen = ask(way, model, config={"callbacks": [tracer]})
     assert (seen.text, seen.trail) == ("first wins", [("hedge", "abandoned"), ("a", "completed")])
     assert eventually(lambda: hedge.streams_closed == 1)
@@ -41,7 +41,7 @@ def test_the_first_route_can_still_win(way):
 def test_a_flowing_answer_is_not_hedged(way):
     second = says("b")
     model = OrderedFailoverChatModel(
-        [Scripted(steps=["one", 0.3, " two"]), second], hedge_after=0.15
+        [Scripted(steps=["one", 0.8, " two"]), second], hedge_after=0.5
     )
     assert (ask(way, model).text, second.calls) == ("one two", [])
 
@@ -49,14 +49,14 @@ def test_a_flowing_answer_is_not_hedged(way):
 @each(MAIN)
 @pytest.mark.parametrize("swap", [False, True])
 def test_when_one_of_the_pair_fails_the_other_goes_on(way, swap):
-    routes = [fails(after=[0.1]), says("ok", after=0.3)]
+    routes = [fails(after=[0.2]), says("ok", after=0.7)]
     model = OrderedFailoverChatModel(routes[::-1] if swap else routes, hedge_after=0.02)
     assert ask(way, model).trail == [("down", "outage"), ("ok", "completed")]
 
 
 @each([ways.invoke, ways.ainvoke])
 def test_the_loser_is_asked_again_if_the_winner_fails_unseen(way):
-    routes = [says("slow", after=0.3), Scripted(name="b", steps=["half", 0.1, Down()])]
+    routes = [says("slow", after=0.6), Scripted(name="b", steps=["half", 0.1, Down()])]
     seen = ask(way, OrderedFailoverChatModel(routes, hedge_after=0.02))
     assert seen.trail == [("slow", "abandoned"), ("b", "outage"), ("slow", "completed")]
 
@@ -64,7 +64,7 @@ def test_the_loser_is_asked_again_if_the_winner_fails_unseen(way):
 @each([ways.invoke, ways.astream])
 def test_the_budget_keeps_a_general_slowdown_from_doubling_the_load(way):
     second = says("b")
-    model = OrderedFailoverChatModel([says("a", after=0.02), second], hedge_after=0.002)
+    model = OrderedFailoverChatModel([says("a", after=0.04), second], hedge_after=0.002)
     for _ in range(40):
         ask(way, model)
     assert 3 <= len(second.calls) <= 1 + 40 * 0.1

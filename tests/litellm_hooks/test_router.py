@@ -92,6 +92,8 @@ async def test_a_hedge_wins_and_the_loser_is_closed(rig, way):
 
 @pytest.mark.parametrize("way", WHOLE, ids=str)
 async def test_a_flowing_answer_is_not_cut(rig, way):
+    # LiteLLM imports parts of itself on first use, which can take seconds.
+    await way.ask(rig.router, model="openai")
     rig.install(first_token_timeout=0.8)
     rig.primary.default = Reply("one two three four", chunk_delay=0.3)
     answer = await way.ask(rig.router)
@@ -101,7 +103,7 @@ async def test_a_flowing_answer_is_not_cut(rig, way):
 @pytest.mark.parametrize("client", ["openai", "anthropic", "bridged"])
 @pytest.mark.parametrize("way", ASYNC_WHOLE, ids=str)
 async def test_a_reply_streamed_inside_is_the_whole_reply(rig, way, client):
-    rig.install([client, "backup"], first_token_timeout=5)
+    rig.install([client, "backup"], first_token_timeout=60)
     rig.install([client], name="plain")
     rig.primary.default = CALL
     inside = await way.ask(rig.router, tools=True)

@@ -15,8 +15,8 @@ def test_only_the_majoritys_answer_is_heard_and_every_answer_is_counted(way):
     usage = UsageMetadataCallbackHandler()
     routes = [
         says("It is Lyon", "a"),
-        says("It is Paris.", "b", 0.1),
-        says("it is  paris", "c", 0.1),
+        says("It is Paris.", "b", 0.3),
+        says("it is  paris", "c", 0.3),
     ]
     seen = ask(way, EnsembleChatModel(routes), config={"callbacks": [usage]})
     assert (seen.text, seen.record["route"], seen.record["votes"]) == ("It is Paris.", "b", 2)
@@ -28,7 +28,7 @@ def test_only_the_majoritys_answer_is_heard_and_every_answer_is_counted(way):
 def test_it_returns_as_soon_as_the_vote_is_decided(way, primary):
     primary.default = Fault.hang()
     model = EnsembleChatModel(
-        [Route("slow", primary.openai()), says("yes", "b", 0.1), says("yes", "c")]
+        [Route("slow", primary.openai()), says("yes", "b", 0.3), says("yes", "c")]
     )
     seen = ask(way, model)
     assert (seen.text, seen.trail[-1]) == ("yes", ("slow", "abandoned"))
@@ -52,7 +52,7 @@ def test_failures_are_tolerated_down_to_the_quorum(way):
 @each(MAIN)
 def test_at_the_timeout_a_quorum_is_enough(way):
     routes = [says("slow", after=3.0), says("a"), says("b")]
-    assert ask(way, EnsembleChatModel(routes, timeout=0.3)).text == "a"
+    assert ask(way, EnsembleChatModel(routes, timeout=0.6)).text == "a"
     assert isinstance(
         ask(way, EnsembleChatModel(routes, timeout=0.1, quorum=3)).error, RoutingTimeoutError
     )

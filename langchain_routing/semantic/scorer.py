@@ -13,7 +13,8 @@ from langchain_routing.semantic.examples import Examples
 
 Floats = NDArray[np.floating[Any]]
 
-BLOCK = 256
+# Just under the size from which OpenBLAS uses threads.
+BLOCK_VALUES = 384_000
 MAX_COPIED_BYTES = 32 * 2**20
 
 
@@ -32,10 +33,11 @@ class Scorer(ABC):
     def __init__(self, examples: Examples, vectors: Vectors) -> None:
         self.examples, self.vectors = examples, vectors
         # The product is a third quicker by columns, which is worth a second copy of a small index.
-        blocks = len(vectors) // BLOCK if vectors.nbytes <= MAX_COPIED_BYTES else 0
-        head = vectors[: blocks * BLOCK].reshape(blocks, BLOCK, vectors.shape[1])
+        rows = max(1, BLOCK_VALUES // vectors.shape[1])
+        blocks = len(vectors) // rows if vectors.nbytes <= MAX_COPIED_BYTES else 0
+        head = vectors[: blocks * rows].reshape(blocks, rows, vectors.shape[1])
         self._blocks = np.ascontiguousarray(head.transpose(0, 2, 1))
-        self._rest = vectors[blocks * BLOCK :, None, :]
+        self._rest = vectors[blocks * rows :, None, :]
 
     def decide(self, vector: Vectors, length: int = 0) -> Decision:
         """Decide for the vector of a prompt that is `length` characters long."""

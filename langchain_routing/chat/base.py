@@ -151,7 +151,7 @@ class BaseRouter(ModelGroup):
             del options["stop"]
         configurable = config.get("configurable")
         context = RoutingContext(
-            to_messages(input, self._convert_input),
+            self._messages(input),
             self._default_options | options if self._default_options else options,
             _session_id(configurable) if configurable else None,
             configurable,

@@ -18,6 +18,7 @@ from pydantic import Field, SkipValidation
 from langchain_routing.chat.private import tracing_params
 from langchain_routing.chat.target import to_route
 from langchain_routing.chat.targets import Targets, shared_profile
+from langchain_routing.core.closing import Closing
 from langchain_routing.core.hooks import Hook
 from langchain_routing.core.route import Route, named_routes
 from langchain_routing.core.settings import Settings
@@ -26,7 +27,7 @@ from langchain_routing.engine.driver import Driver
 from langchain_routing.engine.sync_driver import SyncDriver, run
 
 
-class ModelGroup(Settings, BaseChatModel):
+class ModelGroup(Settings, BaseChatModel, Closing):
     """Holds the routes, and answers for them what LangChain asks of any one model."""
 
     routes: SkipValidation[Sequence[Any]] = Field(default=(), exclude=True)
@@ -67,18 +68,6 @@ class ModelGroup(Settings, BaseChatModel):
     async def aclose(self) -> None:
         """The async twin of `close`."""
         await self._close(AsyncDriver())
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self.aclose()
 
     def generate(
         self,

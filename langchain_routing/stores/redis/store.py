@@ -2,11 +2,12 @@
 
 import asyncio
 from concurrent.futures import wait
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from langchain_routing.core.circuits import Circuits
+from langchain_routing.core.closing import Closing
 from langchain_routing.core.settings import Seconds, Settings
 from langchain_routing.stores.base import Sharing, Store
 from langchain_routing.stores.memory import MemoryStore
@@ -21,7 +22,7 @@ class _RedisSettings(Settings, title="RedisStore"):
     timeout: Seconds
 
 
-class RedisStore(Store):
+class RedisStore(Store, Closing):
     """Shares pins and open circuits between replicas, and carries on locally without Redis.
 
     Args:
@@ -71,18 +72,6 @@ class RedisStore(Store):
     async def aclose(self) -> None:
         """The async twin of `close`."""
         await asyncio.to_thread(self.close)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exc_info: object) -> None:
-        self.close()
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *exc_info: object) -> None:
-        await self.aclose()
 
     def __repr__(self) -> str:
         return f"<RedisStore {self.namespace!r}>"

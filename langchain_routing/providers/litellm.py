@@ -8,7 +8,7 @@ from typing import Any
 from langchain_core.exceptions import IncompleteStreamError
 
 from langchain_routing.core.failures import Failure, FailureKind
-from langchain_routing.providers import openai
+from langchain_routing.providers import openai, private
 from langchain_routing.providers.history import CACHE_MARKERS
 from langchain_routing.providers.known import KnownProvider, names
 from langchain_routing.providers.lineage import lineage
@@ -80,6 +80,7 @@ class LiteLLM(KnownProvider):
         return max(int(model.max_retries) - 1, inside or 0)
 
     def _prepare(self, copy: Any, *, keep_retries: bool, stream_usage: bool) -> None:
+        private.disarm_litellm_finaliser()
         if not keep_retries:
             copy.max_retries = 1  # It counts attempts.
             copy.model_kwargs = {**copy.model_kwargs, "max_retries": 0, "num_retries": 0}

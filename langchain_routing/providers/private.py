@@ -1,6 +1,9 @@
 """Every use of another library's private name in this folder. Contract tests cover each."""
 
+import sys
 from collections.abc import Callable
+from functools import cache
+from importlib import import_module
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
@@ -84,3 +87,23 @@ def with_empty_pool(transport: Any) -> Any:
     copy._pool = shallow_copy(transport._pool)
     copy._pool._connections, copy._pool._requests = [], []
     return copy
+
+
+@cache
+def disarm_litellm_finaliser() -> None:
+    """Keep LiteLLM from writing its log ids to the context when they would not change.
+
+    It does so as each stream is collected. Python 3.11 can collect in the middle of another
+    `ContextVar.set`, which then reads freed memory and crashes the process.
+    """
+    logs = import_module("litellm.litellm_core_utils.litellm_logging")
+    restore = getattr(logs.Logging, "_restore_correlation_context", None)
+    if restore is None or sys.version_info >= (3, 12):
+        return
+
+    def restore_if_changed(log: Any) -> None:
+        now = logs.trace_id_var.get(), logs.session_id_var.get()
+        if now != (log._pre_call_trace_id, log._pre_call_session_id):
+            restore(log)
+
+    logs.Logging._restore_correlation_context = restore_if_changed

@@ -20,8 +20,10 @@ from tests.redis_server import HOST, free_port
 ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "litellm_proxy" / "config.yaml"
 MASTER_KEY = f"sk-{secrets.token_hex(16)}"
+SERVE = "import litellm; litellm.run_server()"
 APIS = ("chat", "responses", "messages")
 Refused = (openai.APIStatusError, anthropic.APIStatusError)
+Dropped = (openai.APIConnectionError, anthropic.APIConnectionError)
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Proxy:
         self._output, self._events = folder / f"{port}.txt", folder / f"{port}.jsonl"
         self._events.touch()
         environment |= {"LITELLM_MASTER_KEY": MASTER_KEY, "EVENT_LOG": str(self._events)}
-        command = [sys.executable, "-c", "import litellm; litellm.run_server()"]
+        command = [sys.executable, "-X", "faulthandler", "-c", SERVE]
         with self._output.open("w") as output:
             self._process = subprocess.Popen(
                 [*command, "--config", str(config), "--host", HOST, "--port", str(port)],
@@ -112,7 +114,12 @@ class Proxy:
         return client.chat.completions.with_raw_response.create(messages=messages, **options)
 
     def ask(self, caller, api="chat", stream=False, **options):
-        response = self.open(caller, api, stream, **options)
+        try:
+            response = self.open(caller, api, stream, **options)
+        except Dropped as error:
+            time.sleep(0.5)
+            error.add_note(f"Exit code {self._process.poll()}, after:\n{self.output[-5000:]}")
+            raise
         reply = response.parse()
         if stream:
             text = "".join(text_of(api, event) for event in reply)

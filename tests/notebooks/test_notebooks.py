@@ -16,7 +16,9 @@ from tests.display.samples import semantic
 from tests.fakes import fails, says
 
 assert asyncio.get_running_loop().is_running()
-inner = OrderedFailoverChatModel([fails(), says("slow", after=5.0), says("up")], hedge_after=0.05)
+routes = [fails(), says("slow", after=5.0), says("up")]
+# On a cold kernel even the first route is slow enough to use up a hedge.
+inner = OrderedFailoverChatModel(routes, hedge_after=0.05, hedge_budget=1)
 heard = []
 
 async def select(context):

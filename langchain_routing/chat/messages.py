@@ -6,6 +6,7 @@ On a healthy call, pydantic's validation would cost more than all of the routing
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import count
+from os import getpid
 from typing import Any
 
 from langchain_core.messages import BaseMessage, HumanMessage
@@ -22,7 +23,8 @@ _PROMPT = ChatPromptValue(messages=[])
 def to_messages(input: Any, convert: Callable[[Any], PromptValue]) -> list[BaseMessage]:
     """Return a model's input as messages. `convert` is LangChain's own conversion."""
     if type(input) is str:
-        fresh = f"{_HUMAN.id}-{next(_serial)}"
+        # Forked workers share the first and last parts.
+        fresh = f"{_HUMAN.id}-{getpid()}-{next(_serial)}"
         return [copied(_HUMAN, content=input, id=fresh, additional_kwargs={}, response_metadata={})]
     if type(input) is list and all(map(_is_message_class, set(map(type, input)))):
         return input

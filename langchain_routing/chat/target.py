@@ -91,6 +91,8 @@ class Target:
 
     def _set_up(self, setup: ClientSetup) -> Any:
         model = self.model
+        if self.provider:
+            self.provider.make_safe()
         if self.provider and setup.guarded:
             model = self.provider.private_copy(
                 model,

@@ -22,6 +22,9 @@ _ENDPOINT_FIELDS = (
 class Provider:
     """No method changes the model, options or messages that it is given."""
 
+    def make_safe(self) -> None:
+        """Repair what in the provider's library could crash the process."""
+
     def model_id(self, model: BaseChatModel) -> str | None:
         """The model as "provider:model", if both are known."""
         provider, name = self._provider_name(model), self._model_name(model)

@@ -62,6 +62,9 @@ class LiteLLM(KnownProvider):
     cache_markers = CACHE_MARKERS - {"cachePoint"}
     call_id = r"[a-zA-Z0-9_-]{1,40}"
 
+    def make_safe(self) -> None:
+        private.disarm_litellm_finaliser()
+
     def read_error(self, error: Any) -> Report | Failure | None:
         if not any(name.startswith("litellm.") for name in lineage(error)):
             return None
@@ -80,7 +83,6 @@ class LiteLLM(KnownProvider):
         return max(int(model.max_retries) - 1, inside or 0)
 
     def _prepare(self, copy: Any, *, keep_retries: bool, stream_usage: bool) -> None:
-        private.disarm_litellm_finaliser()
         if not keep_retries:
             copy.max_retries = 1  # It counts attempts.
             copy.model_kwargs = {**copy.model_kwargs, "max_retries": 0, "num_retries": 0}

@@ -34,10 +34,10 @@ print([variable.name for variable in context])
 """
 AS_A_ROUTE = """
 from langchain_litellm import ChatLiteLLM
-from langchain_routing import OrderedFailoverChatModel
+from langchain_routing import RoutingChatModel
 
 model = ChatLiteLLM(model="openai/gpt-4o-mini", model_kwargs={"mock_response": "hello"})
-OrderedFailoverChatModel([model]).invoke("hi")
+RoutingChatModel.create(lambda context: model).invoke("hi")
 """
 needs_chat_model = pytest.mark.skipif(not find_spec("langchain_litellm"), reason="no ChatLiteLLM")
 

@@ -96,9 +96,11 @@ def disarm_litellm_finaliser() -> None:
     It does so as each stream is collected. Python 3.11 can collect in the middle of another
     `ContextVar.set`, which then reads freed memory and crashes the process.
     """
+    if sys.version_info >= (3, 12):
+        return
     logs = import_module("litellm.litellm_core_utils.litellm_logging")
     restore = getattr(logs.Logging, "_restore_correlation_context", None)
-    if restore is None or sys.version_info >= (3, 12):
+    if restore is None:
         return
 
     def restore_if_changed(log: Any) -> None:

@@ -26,6 +26,7 @@ import psutil
 from langchain_anthropic import ChatAnthropic
 from langchain_openai import ChatOpenAI
 
+from benchmarks.timing import print_table
 from langchain_routing import (
     AttemptCallbackHandler,
     FailoverAttempt,
@@ -360,15 +361,17 @@ def main() -> None:
     logging.getLogger("langchain_routing").setLevel(logging.ERROR)
     started = perf_counter()
     report = soak(Size(**vars(parser.parse_args())))
-    print(f"| Soak of {perf_counter() - started:,.0f} s | Count |\n|---|---:|")
-    for name, count in sorted(report.counts.items()):
-        print(f"| {name} | {count:,} |")
-    print(f"| broken promises | {report.broken.total():,} |")
+    counts = [*sorted(report.counts.items()), ("broken promises", report.broken.total())]
     for name, count in report.broken.items():
-        print(f"| {name} (first: request {report.first_case[name]}) | {count:,} |")
-    print("\n| Held at rest | After a tenth | At the end |\n|---|---:|---:|")
-    for name, count in report.after.items():
-        print(f"| {name} | {report.before[name]:,} | {count:,} |")
+        counts.append((f"{name} (first: request {report.first_case[name]})", count))
+    print_table(
+        [f"Soak of {perf_counter() - started:,.0f} s", "Count"],
+        ([name, f"{count:,}"] for name, count in counts),
+    )
+    print_table(
+        ["Held at rest", "After a tenth", "At the end"],
+        ([name, f"{report.before[name]:,}", f"{count:,}"] for name, count in report.after.items()),
+    )
     sys.exit(bool(report.broken))
 
 

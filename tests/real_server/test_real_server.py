@@ -5,7 +5,6 @@ Set ROUTING_TEST_SERVER to the `transformers` program of an environment that has
 """
 
 import os
-import socket
 import subprocess
 import time
 
@@ -16,6 +15,7 @@ from langchain_openai import ChatOpenAI
 from langchain_routing import OrderedFailoverChatModel, Route
 from tests import ways
 from tests.fakes import eventually
+from tests.redis_server import free_port
 from tests.ways import ask
 
 PROGRAM = os.environ.get("ROUTING_TEST_SERVER")
@@ -30,8 +30,7 @@ pytestmark = [
 
 class Server:
     def __init__(self, log):
-        with socket.create_server(("127.0.0.1", 0)) as spare:
-            self.port = spare.getsockname()[1]
+        self.port = free_port()
         self.url, self.log = f"http://127.0.0.1:{self.port}", log
 
     def start(self):

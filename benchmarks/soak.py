@@ -334,6 +334,8 @@ class Soak:
         # Printing a warning loads a whole source file, which would pass for a leak.
         linecache.clearcache()
         await asyncio.sleep(0.1)
+        # The async generators that the first collection found have only now been closed.
+        gc.collect()
         process = psutil.Process()
         pooled = sum(each.status == psutil.CONN_ESTABLISHED for each in process.net_connections())
         return {
